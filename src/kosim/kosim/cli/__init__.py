@@ -1,0 +1,1 @@
+"""The `kosim` command."""

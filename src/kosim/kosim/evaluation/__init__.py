@@ -1,0 +1,1 @@
+"""Scoring fixes against truth."""

@@ -1,0 +1,60 @@
+"""What the localizer says of each group."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from kosim.arrays import Array
+
+
+class State(Enum):
+    """How a group was searched for."""
+
+    SEARCHING = "searching"
+    """Over the whole map."""
+    TRACKING = "tracking"
+    """Around the prediction from earlier fixes."""
+
+
+class Reason(Enum):
+    """Why a group gave no fix."""
+
+    NO_ATTITUDE = "no_attitude"
+    """Roll and pitch are unknown, so the views cannot be levelled."""
+    NO_HEIGHT = "no_height"
+    """There is no height above the ground or the take-off point."""
+    NO_GROUND = "no_ground"
+    """No camera gave a usable picture of the ground."""
+    TOO_LOW = "too_low"
+    """The views cover too little of the map to tell one place from another."""
+    NO_MATCH = "no_match"
+    """No place on the map matches well enough."""
+    AMBIGUOUS = "ambiguous"
+    """Two places match about equally well."""
+    IMPRECISE = "imprecise"
+    """A place matches, but the matching ground does not pin down where the vehicle is."""
+
+
+@dataclass(frozen=True)
+class Fix:
+    """One group's own measurement, unfiltered."""
+
+    lat_deg: float
+    lon_deg: float
+    heading_deg: float
+    """Clockwise from true north, in [0, 360)."""
+    height_m: float
+    """Above the ground below, as measured from the scale of the match."""
+    covariance: Array
+    """4 x 4, over east (m), north (m), heading (degrees) and height (m)."""
+    evidence: float
+    """How strongly the parts of the mosaic agree on this pose."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A fix, or the reason for none, stamped at exposure."""
+
+    stamp_ns: int
+    state: State
+    fix: Fix | None
+    reason: Reason | None = None

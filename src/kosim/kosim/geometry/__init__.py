@@ -1,0 +1,1 @@
+"""Frames, cameras and the Earth. Each convention is converted here and nowhere else."""

@@ -1,0 +1,116 @@
+"""What passes from stage to stage. The nodes carry exactly these, so a live graph and a replay agree.
+
+Positions are metres east and north on the map's grid.
+"""
+
+from dataclasses import dataclass
+
+from kosim.arrays import Array
+from kosim.flightlog.estimates import Estimate, Reason
+from kosim.geometry.attitude import Attitude
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The tracker's state after a group, from which any stage can predict the next."""
+
+    stamp_ns: int
+    tracking: bool
+    """False when lost. The fields from `motion` on then mean nothing."""
+    misses: int
+    """Groups in a row that were searched for and gave no fix."""
+    motion: Array
+    """East and north (m), and their rates (m/s); float64."""
+    motion_covariance: Array
+    """4 x 4, float64."""
+    heading_deg: float
+    """On the map's grid."""
+    compass_offset_deg: float | None
+    """What to add to the compass to get the grid heading. None if the last fix had no compass."""
+    height_ratio: float
+    """What to multiply the sensor's height by to get the height above ground."""
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    """All views merged as one level camera looking straight down would see them, nose up the image."""
+
+    image: Array
+    """Rows x columns x RGB, uint8."""
+    mask: Array
+    """Rows x columns, uint8: 255 where some camera sees the ground, else 0."""
+    focal_px: float
+    """The level camera's focal length: a pixel covers height / focal_px metres."""
+    nadir_px: tuple[float, float]
+    """Column and row straight below the body. It may lie outside the image."""
+
+
+@dataclass(frozen=True)
+class Template:
+    """Dense features of a mosaic, turned north-up and scaled to a level of the map for an assumed pose."""
+
+    level: int
+    heading_deg: float
+    height_m: float
+    features: Array
+    """Rows x columns x channels, float32; zero where there is no ground."""
+    nadir_cell: tuple[float, float]
+    """Column and row straight below the body."""
+
+
+@dataclass(frozen=True)
+class Queries:
+    """A mosaic's retrieval descriptors, one for each heading and height that it may have been taken at."""
+
+    level: int
+    poses: Array
+    """N x 4, float64: heading (degrees), height (m), and east and north (m) from the descriptor's middle to the body."""
+    descriptors: Array
+    """N x rows x columns x channels, int8: one part for each cell of ground."""
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """The embedder's result. With a `problem`, there is no mosaic and there are no queries."""
+
+    stamp_ns: int
+    model_hash: str
+    problem: Reason | None
+    attitude: Attitude | None
+    """As the sensors gave it."""
+    height_m: float | None
+    """As the sensors gave it."""
+    mosaic: Mosaic | None
+    template: Template | None
+    """At the predicted heading and height. Only while tracking."""
+    queries: Queries | None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A gallery patch, as the pose of the body that would see it."""
+
+    east_m: float
+    north_m: float
+    heading_deg: float
+    height_m: float
+    level: int
+    score: float
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The retriever's result, best first."""
+
+    stamp_ns: int
+    whole_map: bool
+    """False if only the prior's surroundings were searched."""
+    patches: tuple[Candidate, ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The pose stage's result. While `prior.tracking`, the prior is also the filtered track at this stamp."""
+
+    estimate: Estimate
+    prior: Prior

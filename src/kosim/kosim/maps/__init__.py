@@ -1,0 +1,1 @@
+"""Map folders: building them from imagery, and reading them."""

@@ -1,0 +1,61 @@
+"""The base of all settings, and the reader of the YAML files that users write."""
+
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from kosim.errors import InputError
+
+
+class Settings(BaseModel):
+    """Frozen, typed and strict about unknown keys. A field's docstring is its description."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves scalars as text for the settings to type, since YAML 1.1 reads a yaw of `045` as octal 37.
+
+    It also refuses a repeated key, which would silently drop a camera that was copied and not renamed.
+    """
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} appears twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def validate(model: type[S], values: object, source: object) -> S:
+    """Build settings, or raise one line that names `source` and each bad key."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            key = ".".join(map(str, fault["loc"])) or "top level"
+            given = f" (got {fault['input']!r})" if isinstance(fault["input"], str | int | float) else ""
+            cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"] + given
+            faults.append(f"{key}: {cause}")
+        raise InputError(f"{source}: {'; '.join(faults)}") from error
+
+
+def read_yaml(model: type[S], path: Path) -> S:
+    """Read a YAML file as `model`."""
+    try:
+        values = yaml.load(path.read_bytes(), _TextLoader)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    return validate(model, values, path)

@@ -1,0 +1,1 @@
+"""AirSim's protocol, and the embedded simulator that speaks it."""
