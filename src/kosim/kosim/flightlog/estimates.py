@@ -26,6 +26,8 @@ class Reason(Enum):
     """No camera gave a usable picture of the ground."""
     TOO_LOW = "too_low"
     """The views cover too little of the map to tell one place from another."""
+    TOO_HIGH = "too_high"
+    """The views cover more ground than the gallery's largest scale can match."""
     NO_MATCH = "no_match"
     """No place on the map matches well enough."""
     AMBIGUOUS = "ambiguous"

@@ -1,0 +1,168 @@
+"""Refining a pose until the parts of a template sit on their matches in the map.
+
+The unknowns are east, north, a turn, the log of the height, and the ground's slope east and north beyond what the
+terrain model gives. Trees, roofs and unmapped relief move a part along its line of sight; that counts as noise.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from kosim.arrays import Array
+from kosim.geometry.attitude import ground_from_level
+from kosim.geometry.raster import Raster
+from kosim.localization.map_features import MapFeatures
+from kosim.localization.messages import Template
+from kosim.localization.parts import REACH_CELLS, SIDE, Parts, Surfaces
+
+_CHANGED = 0.2  # The chance that a part shows something that the map does not, which caps the harm that it can do.
+_SEARCH_STEP_CELLS = 1.6  # How far a typical outer part moves between the turns or scales that are tried.
+_MATCH_SIGMA_CELLS = 0.6  # The least that keeps a sum over whole cells smooth in between.
+_RELIEFS_M = (1.5, 5.0, 12.0)  # Fields and houses; woods; towers and unmapped hills. The likeliest is used.
+_SLOPE_SIGMA, _SLOPE_SIGMA_WITH_TERRAIN = 0.05, 0.015
+_MAX_STEP_CELLS = 2.0
+
+_X, _Y = (axis.ravel().astype(np.float32) - REACH_CELLS for axis in np.meshgrid(np.arange(SIDE), np.arange(SIDE)))
+_MONOMIALS = np.stack([np.ones_like(_X), _X, _Y, _X * _X, _X * _Y, _Y * _Y])
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """A pose on the map's grid, and how well the parts support it."""
+
+    position_m: Array
+    heading_deg: float
+    height_m: float
+    slope: Array
+    covariance: Array
+    """4 x 4, over east, north, heading (degrees) and height, as if the parts' errors were independent."""
+    support: Array
+    """For each part, the log-odds that it lies where this pose puts it rather than anywhere near."""
+    places_m: Array
+    """For each part, east and north of where this pose puts it."""
+    centred: bool
+    """False if the parts ended near the rim of the area searched, where a better pose may lie just outside."""
+
+    @property
+    def evidence(self) -> float:
+        return float(self.support.sum())
+
+
+def align(
+    template: Template, map_features: MapFeatures, position_m: Array, reach: float, slope: Array | None = None
+) -> Alignment | None:
+    """Search around a position, and up to `reach` (radians, and log scale) from the template's heading and height."""
+    parts = Parts.of(template)
+    if len(parts.slopes) < 3:
+        return None
+    start = np.array([*position_m, 0.0, math.log(template.height_m), *(np.zeros(2) if slope is None else slope)])
+    fit = _Fit(parts, map_features.features[template.level], map_features.map.terrain, start)
+    fit.search(reach)
+    for sigma_cells in (1.5, 1.0):
+        fit.step(sigma_cells, _RELIEFS_M[1])
+    relief_m = max(_RELIEFS_M, key=lambda relief_m: fit.observe(_MATCH_SIGMA_CELLS, relief_m)[0].sum())
+    for _ in range(3):
+        information = fit.step(_MATCH_SIGMA_CELLS, relief_m)
+    height_m = math.exp(fit.state[3])
+    units = np.array([1.0, 1.0, math.degrees(1), height_m])
+    return Alignment(
+        position_m=fit.state[:2],
+        heading_deg=template.heading_deg + math.degrees(fit.state[2]),
+        height_m=height_m,
+        slope=fit.state[4:],
+        covariance=np.linalg.inv(information)[:4, :4] * np.outer(units, units),
+        support=fit.observe(_MATCH_SIGMA_CELLS, relief_m)[0],
+        places_m=fit.state[:2] + fit.offsets_m,
+        centred=bool(np.percentile(np.abs(fit.expected()).max(axis=1), 90) < REACH_CELLS - 2),
+    )
+
+
+class _Fit:
+    def __init__(self, parts: Parts, features: Raster, terrain: Raster | None, state: Array) -> None:
+        self._parts, self._features, self._terrain = parts, features, terrain
+        self._cells_per_m = np.array([1.0, -1.0]) / features.resolution_m
+        self._rise_m, self._slope_sigma = np.zeros(len(parts.slopes)), _SLOPE_SIGMA
+        self._move(state)
+        self._follow_terrain()
+        self._surfaces = Surfaces.around(parts, features, features.to_pixel(state[:2] + self.offsets_m))
+
+    def _move(self, state: Array) -> None:
+        self.state = state
+        self._rays = self._parts.slopes @ ground_from_level(math.degrees(state[2])).T
+        self._shortening = 1 / np.maximum(1 + self._rays @ state[4:], 0.3)
+        self.offsets_m = self._rays * ((math.exp(state[3]) - self._rise_m) * self._shortening)[:, None]
+
+    def _follow_terrain(self) -> None:
+        """Meet each part's line of sight with the terrain, relative to the ground below the body."""
+        for _ in range(2 if self._terrain else 0):
+            assert self._terrain
+            ground_m = self._terrain.sample(self.state[:2] + np.vstack([(0, 0), self.offsets_m]))
+            known = np.isfinite(ground_m)
+            if known.mean() > 0.5:
+                ground_m[~known] = ground_m[known].mean()
+                self._rise_m = np.minimum(ground_m[1:] - ground_m[0], 0.7 * math.exp(self.state[3]))
+                self._slope_sigma = _SLOPE_SIGMA_WITH_TERRAIN if known.all() else _SLOPE_SIGMA
+                self._move(self.state)
+
+    def search(self, reach: float) -> None:
+        """Jump to the turn, scale and shift at which the parts' surfaces add up highest."""
+        middle_m = self.offsets_m.mean(axis=0)
+        arms = (self.offsets_m - middle_m) * self._cells_per_m
+        steps = math.ceil(reach * np.percentile(np.linalg.norm(arms, axis=1), 80) / _SEARCH_STEP_CELLS)
+        turns, scales = (axis.ravel() for axis in np.meshgrid(*[np.linspace(-reach, reach, 2 * steps + 1)] * 2))
+        # As complex numbers with rows down, a clockwise turn and a scale are one product.
+        moves = (np.exp(scales + 1j * turns)[:, None] - 1) * (arms @ (1, 1j)) + self.expected() @ (1, 1j)
+        columns, rows = (np.rint(axis).clip(-SIDE, SIDE).astype(int) + SIDE for axis in (moves.real, moves.imag))
+        odds = np.pad(self._surfaces.odds, ((0, 0), (SIDE + 1,) * 2, (SIDE + 1,) * 2), constant_values=0.5)
+        odds = odds[:, :-2] + 2 * odds[:, 1:-1] + odds[:, 2:]
+        odds = odds[:, :, :-2] + 2 * odds[:, :, 1:-1] + odds[:, :, 2:]
+        shifted = sliding_window_view(np.log(_CHANGED + (1 - _CHANGED) / 16 * odds), (SIDE, SIDE), axis=(1, 2))
+        totals = shifted[np.arange(len(arms)), rows, columns].sum(axis=1)
+        best, row, column = np.unravel_index(totals.argmax(), totals.shape)
+        pivot_m = self.state[:2] + middle_m + (np.array([column, row]) - REACH_CELLS) / self._cells_per_m
+        position_m = pivot_m - math.exp(scales[best]) * ground_from_level(math.degrees(turns[best])) @ middle_m
+        self._move(np.array([*position_m, *(self.state[2:] + (turns[best], scales[best], 0, 0))]))
+        self._follow_terrain()
+
+    def expected(self) -> Array:
+        return self._features.to_pixel(self.state[:2] + self.offsets_m) - self._surfaces.middles
+
+    def observe(self, sigma_cells: float, relief_m: float) -> tuple[Array, Array, Array]:
+        """Each part's support, with its gradient and curvature as the part's expected cell moves."""
+        expected, along = self.expected(), self._rays * self._cells_per_m * relief_m
+        stretch = sigma_cells**2 + np.einsum("pi,pi->p", along, along)
+        precision = (np.eye(2) - along[:, :, None] * along[:, None] / stretch[:, None, None]) / sigma_cells**2
+        pull = np.einsum("pij,pj->pi", precision, expected)
+        exponent = np.column_stack([-0.5 * (pull * expected).sum(axis=1), pull, precision.reshape(-1, 4)[:, [0, 1, 3]]])
+        exponent[:, 3:] *= (-0.5, -1.0, -0.5)
+        kernel = np.exp(np.maximum(exponent.astype(np.float32) @ _MONOMIALS, -40))
+        moments = ((kernel * self._surfaces.odds.reshape(len(kernel), -1)) @ _MONOMIALS.T).astype(np.float64)
+        matched = (1 - _CHANGED) * moments[:, 0] / (2 * math.pi * sigma_cells * np.sqrt(stretch))
+        trust = matched / (_CHANGED + matched)
+        moments /= np.maximum(moments[:, :1], 1e-30)
+        mean = moments[:, 1:3]
+        spread = moments[:, [3, 4, 4, 5]].reshape(-1, 2, 2) - mean[:, :, None] * mean[:, None]
+        # A part on a straight road is as spread along it as the kernel is, and so says nothing in that direction.
+        values, axes = np.linalg.eigh(precision - precision @ spread @ precision)
+        curvature = (axes * np.maximum(values, 0.03 / stretch[:, None])[:, None]) @ axes.swapaxes(1, 2)
+        gradient = np.einsum("pij,pj->pi", precision, mean - expected)
+        return np.log(_CHANGED + matched), trust[:, None] * gradient, trust[:, None, None] * curvature
+
+    def step(self, sigma_cells: float, relief_m: float) -> Array:
+        """One Newton step on the summed support. Returns the information matrix."""
+        _, gradient, curvature = self.observe(sigma_cells, relief_m)
+        jacobian = np.empty((len(gradient), 2, 6))
+        jacobian[:, :, :2] = np.eye(2)
+        jacobian[:, :, 2] = self.offsets_m[:, ::-1] * (1, -1)
+        jacobian[:, :, 3] = self._rays * (math.exp(self.state[3]) * self._shortening)[:, None]
+        jacobian[:, :, 4:] = -self.offsets_m[:, :, None] * (self._rays * self._shortening[:, None])[:, None]
+        jacobian *= self._cells_per_m[:, None]
+        # Only the slope has a real prior; the rest is just enough to keep a blank match invertible.
+        prior = np.array([1e3, 1e3, 1.0, 1.0, self._slope_sigma, self._slope_sigma]) ** -2.0
+        information = jacobian.reshape(-1, 6).T @ (curvature @ jacobian).reshape(-1, 6) + np.diag(prior)
+        force = gradient.ravel() @ jacobian.reshape(-1, 6) - prior * (0, 0, 0, 0, *self.state[4:])
+        step = np.linalg.solve(information, force)
+        self._move(self.state + step / max(1.0, np.abs(jacobian @ step).max() / _MAX_STEP_CELLS))
+        return information

@@ -1,0 +1,93 @@
+"""A map's features and gallery descriptors at every level: computed once, then memory-mapped from its cache."""
+
+import math
+import tempfile
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from kosim.errors import MapError, ModelError
+from kosim.geometry.raster import Raster
+from kosim.inference.encoder import CONTEXT_PX, DESCRIPTOR_STRIDE, FEATURE_STRIDE, Encoder, to_int8
+from kosim.localization.pyramid import LEVELS_M
+from kosim.maps.folder import CACHE, Map
+from kosim.progress import Progress, silent
+
+_LAYOUT = 1  # Part of the cache's name: raise it whenever the same model and imagery would give other files.
+_TILE_PX = 1024
+_STRIDES = {"features": FEATURE_STRIDE, "descriptors": DESCRIPTOR_STRIDE}  # In the encoder's order.
+
+
+@dataclass(frozen=True)
+class MapFeatures:
+    map: Map
+    model_hash: str
+    features: tuple[Raster, ...]
+    """For each level, int8 cells; zero where the map has no imagery."""
+    descriptors: tuple[Raster, ...]
+
+    @classmethod
+    def open(cls, map_: Map, encoder: Encoder, progress: Progress = silent) -> "MapFeatures":
+        """Load the cache for this model, computing it first if need be. Several processes may do so at once."""
+        folder = map_.folder / CACHE / f"{_LAYOUT}-{encoder.model_hash}-{map_.manifest.imagery_hash}"
+        if not folder.exists():
+            try:
+                _write_cache(map_, encoder, folder, progress)
+            except OSError as error:
+                raise MapError(f"cannot write the map's features to {folder}: {error.strerror}") from error
+
+        def load(name: str, level: int) -> Raster:
+            try:
+                cells = np.asarray(np.load(folder / f"{name}{level}.npy", mmap_mode="r"))
+            except (OSError, ValueError, EOFError) as error:
+                raise MapError(f"{folder} is damaged; delete it and it will be computed again ({error})") from error
+            return Raster(cells, map_.bounds_m[0], map_.bounds_m[3], LEVELS_M[level] * _STRIDES[name])
+
+        features, descriptors = (tuple(load(name, level) for level in range(len(LEVELS_M))) for name in _STRIDES)
+        return cls(map_, encoder.model_hash, features, descriptors)
+
+    def check_model(self, model_hash: str) -> None:
+        if model_hash != self.model_hash:
+            raise ModelError(
+                f"the embedder runs model {model_hash} but this stage runs {self.model_hash}; "
+                "give every stage the same encoder.weights"
+            )
+
+
+def _write_cache(map_: Map, encoder: Encoder, folder: Path, progress: Progress) -> None:
+    folder.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+        new = Path(scratch) / "new"
+        new.mkdir()
+        for level in range(len(LEVELS_M)):
+            _encode_level(map_, encoder, level, new, progress)
+        try:
+            new.rename(folder)
+        except OSError:
+            if not folder.exists():  # Otherwise another process finished first, with the same result.
+                raise
+
+
+def _encode_level(map_: Map, encoder: Encoder, level: int, folder: Path, progress: Progress) -> None:
+    resolution_m = LEVELS_M[level]
+    west, south, east, north = map_.bounds_m
+    cell_m = resolution_m * DESCRIPTOR_STRIDE
+    size = np.array([math.ceil(side / cell_m) * DESCRIPTOR_STRIDE for side in (north - south, east - west)])
+    corners = np.array(list(product(*(range(0, side, _TILE_PX) for side in size))))
+    files = {}
+    for done, corner in enumerate(corners, 1):
+        first, last = np.maximum(corner - CONTEXT_PX, 0), np.minimum(corner + _TILE_PX + CONTEXT_PX, size)
+        (top, left), (bottom, right) = first * resolution_m, last * resolution_m
+        image = map_.imagery(resolution_m, (west + left, north - bottom, west + right, north - top)).values
+        for (name, stride), cells in zip(_STRIDES.items(), encoder.encode(image[None]), strict=True):
+            if name not in files:
+                shape = (*(size // stride).tolist(), cells.shape[-1])
+                files[name] = np.lib.format.open_memmap(folder / f"{name}{level}.npy", "w+", np.int8, shape)
+            (row, column), (skip_rows, skip_columns) = corner // stride, (corner - first) // stride
+            tile = cells[0, skip_rows:, skip_columns:][: _TILE_PX // stride, : _TILE_PX // stride]
+            files[name][row : row + tile.shape[0], column : column + tile.shape[1]] = to_int8(tile)
+        progress(f"Encoding the map at {resolution_m:.1f} m/px", done, len(corners))
+    for file in files.values():
+        file.flush()

@@ -1,0 +1,68 @@
+"""A template cut into parts, and how well each part matches the map around a given place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
+
+from kosim.arrays import Array
+from kosim.geometry.raster import Raster
+from kosim.inference.encoder import FEATURE_STRIDE, INT8_SCALE, PART_CELLS, PART_GAIN
+from kosim.localization.messages import Template
+from kosim.localization.pyramid import LEVELS_M
+
+REACH_CELLS = 8
+"""How far each part is slid, each way."""
+
+SIDE = 2 * REACH_CELLS + 1
+_MIN_COVERAGE = 0.4  # As in training.
+
+
+@dataclass(frozen=True)
+class Parts:
+    features: Array
+    """P x PART_CELLS x PART_CELLS x channels."""
+    slopes: Array
+    """P x 2: each part's middle, in metres east and north of the body for each metre of height."""
+
+    @classmethod
+    def of(cls, template: Template) -> "Parts":
+        rows, columns = (side // PART_CELLS for side in template.features.shape[:2])
+        blocks = template.features.reshape(rows, PART_CELLS, columns, PART_CELLS, -1).swapaxes(1, 2)
+        row, column = np.nonzero(blocks[..., 0].astype(bool).mean(axis=(2, 3)) > _MIN_COVERAGE)
+        middles = np.column_stack([column, row]) * PART_CELLS + (PART_CELLS - 1) / 2 - template.nadir_cell
+        cell_m = LEVELS_M[template.level] * FEATURE_STRIDE
+        return cls(blocks[row, column], middles * (cell_m, -cell_m) / template.height_m)
+
+
+@dataclass(frozen=True)
+class Surfaces:
+    odds: Array
+    """P x SIDE x SIDE: how much likelier each place makes a part than the average place near it. 1 off the map."""
+    middles: Array
+    """P x 2: the map's (column, row) at the middle of each surface."""
+
+    @classmethod
+    def around(cls, parts: Parts, features: Raster, expected: Array) -> "Surfaces":
+        """Slide each part around its expected (column, row) on the map."""
+        span = PART_CELLS + 2 * REACH_CELLS
+        corners = np.rint(expected - (span - 1) / 2).astype(int)
+        first = corners.min(axis=0)
+        block = features.window(*first, *(corners.max(axis=0) + span - first))
+        columns, rows = (corners - first).T
+        windows = sliding_window_view(block, (span, span, block.shape[2]))[rows, columns, 0]
+
+        # One product scores every row of a part against every row-long run of its window; a strided sum does the rest.
+        runs = sliding_window_view(windows.reshape(len(windows), span, -1), PART_CELLS * block.shape[2], axis=2)
+        runs = runs[:, :, :: block.shape[2]].astype(np.float32).reshape(len(windows), span * SIDE, -1)
+        by_row = parts.features.reshape(len(windows), PART_CELLS, -1) @ runs.swapaxes(1, 2)
+        part, own_row, item = by_row.strides
+        diagonal = as_strided(by_row, (len(windows), PART_CELLS, SIDE * SIDE), (part, own_row + SIDE * item, item))
+        logits = diagonal.sum(axis=1) * np.float32(PART_GAIN / PART_CELLS**2 / INT8_SCALE)
+
+        middle = slice(PART_CELLS // 2, PART_CELLS // 2 + SIDE)
+        mapped = windows[:, middle, middle].any(axis=-1).reshape(logits.shape)
+        odds = np.exp(logits) * mapped  # A logit lies within PART_GAIN of zero, so this cannot overflow.
+        mean = odds.sum(axis=1, keepdims=True) / np.maximum(mapped.sum(axis=1, keepdims=True), 1).astype(np.float32)
+        odds = np.divide(odds, mean, out=np.ones_like(odds), where=mapped)
+        return cls(odds.reshape(-1, SIDE, SIDE), corners + (span - 1) / 2)

@@ -1,0 +1,92 @@
+"""The last stage: from candidates to a fix, or to the reason for none. Only this stage remembers earlier groups."""
+
+import math
+
+import numpy as np
+
+from kosim.flightlog.estimates import Estimate, Fix, State
+from kosim.geometry.attitude import bearing_deg, ground_from_level
+from kosim.inference.encoder import Encoder
+from kosim.localization import verification
+from kosim.localization.alignment import Alignment, align
+from kosim.localization.embedder import HEADING_STEP_DEG
+from kosim.localization.map_features import MapFeatures
+from kosim.localization.messages import Candidates, Embedding, Outcome
+from kosim.localization.pyramid import ALIGNMENT_BUDGET_PX, level_for
+from kosim.localization.settings import LocalizerSettings
+from kosim.localization.templates import MosaicEncoder
+from kosim.localization.tracker import Tracker
+
+# How far, in radians and log scale, each kind of hypothesis may be from the truth.
+_CANDIDATE_REACH = math.radians(HEADING_STEP_DEG) * 0.75
+_PREDICTION_REACH = math.radians(3.0)
+_FINALIST_REACH = math.radians(1.5)
+_FINALISTS = 3
+
+
+class PoseEstimator:
+    def __init__(self, features: MapFeatures, encoder: Encoder, settings: LocalizerSettings) -> None:
+        self._features, self._encoder, self._settings = features, encoder, settings
+        self._tracker = Tracker(settings.tracking)
+
+    def forget(self) -> None:
+        self._tracker = Tracker(self._settings.tracking)
+
+    def estimate(self, embedding: Embedding, candidates: Candidates) -> Outcome:
+        self._features.check_model(embedding.model_hash)
+        ranked = self._follow(embedding) or self.compare(embedding, candidates)
+        reason, fix = embedding.problem or verification.objection(ranked), None
+        if reason is None:
+            fix = self._accept(embedding, ranked[0])
+        else:
+            self._tracker.miss(embedding)
+        state = State.SEARCHING if candidates.whole_map else State.TRACKING
+        return Outcome(Estimate(embedding.stamp_ns, state, fix, reason), self._tracker.prior)
+
+    def _follow(self, embedding: Embedding) -> list[Alignment]:
+        """The prediction, aligned, if that is good enough for a fix."""
+        prediction = self._tracker.predict(embedding.stamp_ns)
+        if prediction is None or embedding.template is None:
+            return []
+        found = align(embedding.template, self._features, prediction.motion[:2], _PREDICTION_REACH)
+        return [found] if found and found.centred and verification.objection([found]) is None else []
+
+    def compare(self, embedding: Embedding, candidates: Candidates) -> list[Alignment]:
+        """Align every candidate at its own level, then the best few again in full detail. Best first."""
+        if embedding.mosaic is None or embedding.height_m is None:
+            return []
+        mosaic, rough = MosaicEncoder(embedding.mosaic, self._encoder), []
+        for patch in candidates.patches:
+            template = mosaic.template(patch.level, patch.heading_deg, patch.height_m)
+            rough.append(align(template, self._features, np.array([patch.east_m, patch.north_m]), _CANDIDATE_REACH))
+        finalists: list[Alignment] = []
+        for found in _ranked(rough):
+            if len(finalists) < _FINALISTS and not any(verification.same_place(found, other) for other in finalists):
+                finalists.append(found)
+        fine = []
+        for found in finalists:
+            # One level for all, so that their evidence is comparable.
+            level = level_for(mosaic.area_m2(finalists[0].height_m), ALIGNMENT_BUDGET_PX)
+            template = mosaic.template(level, found.heading_deg, found.height_m)
+            fine.append(align(template, self._features, found.position_m, _FINALIST_REACH, found.slope))
+        return _ranked(fine)
+
+    def _accept(self, embedding: Embedding, best: Alignment) -> Fix:
+        covariance = verification.covariance(best, self._settings.sensors)
+        heading_deg = bearing_deg(best.heading_deg)
+        self._tracker.hit(embedding, best.position_m, covariance[:2, :2], heading_deg, best.height_m)
+        grid = self._features.map.grid
+        convergence_deg = grid.convergence_deg(best.position_m)
+        true_from_grid = np.eye(4)
+        true_from_grid[:2, :2] = ground_from_level(convergence_deg)
+        return Fix(
+            *grid.to_geo(best.position_m),
+            heading_deg=bearing_deg(heading_deg + convergence_deg),
+            height_m=best.height_m,
+            covariance=true_from_grid @ covariance @ true_from_grid.T,
+            evidence=best.evidence,
+        )
+
+
+def _ranked(alignments: list[Alignment | None]) -> list[Alignment]:
+    return sorted(filter(None, alignments), key=lambda alignment: -alignment.evidence)
