@@ -1,1 +1,1 @@
-"""AirSim's protocol, and the embedded simulator that speaks it."""
+"""Worlds to fly over, a simulator that speaks AirSim's protocol, and the bridge that flies either it or AirSim."""
