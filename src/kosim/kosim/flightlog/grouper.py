@@ -6,10 +6,12 @@ bag logged with the message. So a bag always gives the same groups.
 
 from collections import Counter, deque
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from kosim.arrays import Array
 from kosim.flightlog.groups import Height, View, ViewGroup
 from kosim.flightlog.sensor_history import GroupingSettings, SensorHistory
+from kosim.flightlog.series import Series
 from kosim.geometry.attitude import Attitude
 from kosim.geometry.camera import Lens
 from kosim.geometry.rig import Rig
@@ -55,7 +57,7 @@ class Grouper:
         self._rig = dict(rig)
         self._settings = settings or GroupingSettings()
         self._sensors = SensorHistory(self._settings)
-        self._silent_groups = {self._sensors.attitude: 0, self._sensors.height: 0}
+        self._silent_groups: dict[Series[Any], int] = {self._sensors.attitude: 0, self._sensors.height: 0}
         self._pending: list[_Slot] = []
         self._sent: deque[_Slot] = deque(maxlen=self._settings.max_pending)
         self.health = {name: CameraHealth() for name in rig}

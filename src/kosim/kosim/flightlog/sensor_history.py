@@ -16,17 +16,17 @@ _MAX_SAMPLES = 4000
 class GroupingSettings(Settings):
     """How frames and samples that arrive one by one become groups."""
 
-    max_spread_s: float = Field(0.05, ge=0)
+    max_spread_s: float = Field(default=0.05, ge=0)
     """How far apart the stamps of one group's images may be."""
-    wait_s: float = Field(0.3, ge=0)
+    wait_s: float = Field(default=0.3, ge=0)
     """How long after its first image arrives a group waits for a live camera or sensor."""
-    dead_after: int = Field(3, ge=1)
+    dead_after: int = Field(default=3, ge=1)
     """A camera or sensor that stays silent for this many groups is no longer waited for."""
-    max_pending: int = Field(16, ge=1)
+    max_pending: int = Field(default=16, ge=1)
     """How many groups may wait at once. Beyond that the oldest goes as it is."""
-    attitude_max_age_s: float = Field(0.15, ge=0)
+    attitude_max_age_s: float = Field(default=0.15, ge=0)
     """With no attitude sample this near to an exposure, its attitude is unknown."""
-    height_max_age_s: float = Field(1.0, ge=0)
+    height_max_age_s: float = Field(default=1.0, ge=0)
     """With no height sample this near to an exposure, its height is unknown."""
 
 

@@ -1,0 +1,75 @@
+"""The folder that a run leaves: its fixes, settings and timings and, when there is truth, its score and report."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from kosim.errors import InputError
+from kosim.evaluation.report import render_report
+from kosim.evaluation.scoring import Metrics, Scored, score
+from kosim.flightlog.fixes import FixesWriter
+from kosim.maps.folder import Map
+from kosim.settings import Settings
+
+FIXES, METRICS, REPORT, SETTINGS, RUN = "fixes.csv", "metrics.json", "report.html", "settings.yaml", "run.json"
+_FILES = (FIXES, METRICS, REPORT, SETTINGS, RUN)
+_FORMAT = "kosim-run"
+
+
+class RunFolder:
+    """Making one only checks the folder: it may hold an earlier run, but nobody else's files of the same names."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._about: dict[str, Any] = {}
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file; the output is a folder")
+        taken = [name for name in _FILES if (path / name).exists()]
+        if taken and not self._holds_a_run():
+            raise InputError(f"{path / taken[0]} is not from a KoSim run, so it is left alone; choose another output")
+
+    @contextmanager
+    def recording(self, about: Mapping[str, Any], settings: Settings | None = None) -> Iterator[FixesWriter]:
+        """Replace any earlier run. `run.json` gets `about`, and says whether the block ran to its end."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        self._about = {"format": _FORMAT, "kosim_version": version("kosim"), **about}
+        self.note(complete=False)
+        for name in (METRICS, REPORT):
+            (self.path / name).unlink(missing_ok=True)
+        if settings:
+            self._write(SETTINGS, yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False))
+        else:
+            (self.path / SETTINGS).unlink(missing_ok=True)
+        started_s = time.perf_counter()
+        with (self.path / FIXES).open("w", encoding="utf-8", newline="") as file:
+            yield FixesWriter(file)
+        self.note(complete=True, elapsed_s=round(time.perf_counter() - started_s, 3))
+
+    def note(self, **facts: Any) -> None:
+        """Add to `run.json`."""
+        self._about |= facts
+        self._write(RUN, json.dumps(self._about, indent=2, default=str) + "\n")
+
+    def write_score(self, groups: Sequence[Scored], map_: Map, title: str, notes: Sequence[str] = ()) -> Metrics:
+        """Write `metrics.json` and `report.html`."""
+        metrics = score(groups)
+        self._write(METRICS, json.dumps(asdict(metrics), indent=2) + "\n")
+        self._write(REPORT, render_report(groups, metrics, map_, title, notes))
+        return metrics
+
+    def _write(self, name: str, text: str) -> None:
+        (self.path / name).write_text(text, encoding="utf-8", errors="replace")
+
+    def _holds_a_run(self) -> bool:
+        try:
+            about = json.loads((self.path / RUN).read_bytes())
+        except (OSError, ValueError):
+            return False
+        return isinstance(about, dict) and about.get("format") == _FORMAT

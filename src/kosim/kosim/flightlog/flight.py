@@ -1,0 +1,19 @@
+"""A recorded flight as the localizer sees it: groups, and no truth."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from kosim.flightlog.groups import ViewGroup
+
+
+class Flight(Protocol):
+    """Making one checks all that is quick to check. Images are read only as the groups are taken."""
+
+    expected_groups: int
+    """For a progress bar. A bag may hold a few more."""
+    span_ns: tuple[int, int]
+    """The first and, roughly, the last exposure."""
+    warnings: list[str]
+    """What was assumed or left out. It grows while the groups are read."""
+
+    def groups(self) -> Iterator[ViewGroup]: ...
