@@ -1,0 +1,44 @@
+"""The `kosim` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+from importlib.metadata import version
+from typing import Annotated, NoReturn
+
+import typer
+
+from kosim.cli import demo, localize, map, sim, train
+from kosim.errors import KosimError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command("demo")(demo.demo)
+app.command("localize")(localize.localize)
+app.command("eval")(localize.evaluate)
+app.add_typer(map.app, name="map")
+app.add_typer(sim.app, name="sim")
+app.add_typer(train.app, name="train")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"kosim {version('kosim')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _kosim(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
+) -> None:
+    """Tell a drone where it is without GNSS, by matching its cameras to a satellite map."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="kosim")
+    except KosimError as error:
+        _fail(str(error))
+    except OSError as error:  # A full disk, or an output that may not be written.
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _fail(message: str) -> NoReturn:
+    typer.echo(f"Error: {' '.join(message.splitlines())}", err=True)
+    raise SystemExit(1)

@@ -1,0 +1,81 @@
+"""One run of the localizer over a flight, as `localize`, `eval` and `demo` share it."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from kosim.cli.console import console
+from kosim.errors import KosimError
+from kosim.evaluation import wording
+from kosim.evaluation.results import FIXES, REPORT, RunFolder
+from kosim.evaluation.scoring import Scored, spread
+from kosim.flightlog.fixes import Record
+from kosim.flightlog.groups import ViewGroup
+from kosim.inference.encoder import Encoder
+from kosim.localization.localizer import Localizer
+from kosim.localization.settings import LocalizerSettings
+from kosim.maps.folder import Map
+from kosim.progress import Progress
+from kosim.settings import read_yaml
+
+_MAX_WARNINGS_SHOWN = 10
+
+
+class Run:
+    """Making one checks the output folder and the settings, before any long work."""
+
+    def __init__(self, output: Path, config: Path | None, about: Mapping[str, Any], independent: bool = False) -> None:
+        self.folder = RunFolder(output)
+        self._settings = read_yaml(LocalizerSettings, config) if config else LocalizerSettings()
+        self._independent = independent
+        self._about = {**about, "independent": independent, "model_hash": Encoder(self._settings.encoder).model_hash}
+
+    def localize(
+        self,
+        groups: Iterable[ViewGroup],
+        expected: int,
+        map_: Map,
+        progress: Progress,
+        warnings: Sequence[str] = (),
+        watch: Callable[[Record], None] | None = None,
+    ) -> list[Record]:
+        """Write `fixes.csv` row by row, and return the same rows. `warnings` may grow as the groups are read."""
+        known_warnings = len(warnings)
+        _warn(warnings)
+        localizer = Localizer(map_, self._settings, self._independent, progress)
+        records: list[Record] = []
+        with self.folder.recording(self._about | {"map_hash": map_.manifest.imagery_hash}, self._settings) as fixes:
+            try:
+                progress("Localizing", 0, expected)
+                for group in groups:
+                    started_s = time.perf_counter()
+                    estimate = localizer.locate(group)
+                    records.append(Record.from_estimate(estimate, time.perf_counter() - started_s))
+                    fixes.write(records[-1])
+                    if watch:
+                        watch(records[-1])
+                    progress("Localizing", len(records), max(len(records), expected))
+            except (KosimError, KeyboardInterrupt):
+                console.print(f"Stopped after {len(records)} groups, which {self.folder.path / FIXES} keeps.")
+                raise
+            finally:
+                latency_s = spread(record.latency_s for record in records)
+                self.folder.note(
+                    groups=len(records), latency_s=asdict(latency_s) if latency_s else None, warnings=warnings
+                )
+        progress("Localizing", len(records), len(records))
+        _warn(warnings[known_warnings:])
+        return records
+
+    def report(self, groups: Sequence[Scored], map_: Map, title: str, notes: Sequence[str]) -> None:
+        metrics = self.folder.write_score(groups, map_, title, notes)
+        console.print(f"\n{wording.summary(metrics)}\n\nReport: {self.folder.path / REPORT}")
+
+
+def _warn(warnings: Sequence[str]) -> None:
+    for warning in warnings[:_MAX_WARNINGS_SHOWN]:
+        console.print(f"Warning: {warning}", style="yellow")
+    if len(warnings) > _MAX_WARNINGS_SHOWN:
+        console.print(f"Warning: {len(warnings) - _MAX_WARNINGS_SHOWN} more are in run.json", style="yellow")
