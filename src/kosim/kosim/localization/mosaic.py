@@ -19,6 +19,7 @@ _BORDER = np.concatenate([np.column_stack(side) for side in (
     (_EDGE, 0 * _EDGE), (0 * _EDGE + 1, _EDGE), (1 - _EDGE, 0 * _EDGE + 1), (0 * _EDGE, 1 - _EDGE)
 )])  # fmt: skip
 _AREA_GRID = 128
+_SHARPNESS = 0.4  # Halvings to hold back: a little aliasing here is gone once the mosaic is shrunk to a template.
 _BLANK_RANGE = 2  # A picture whose grey levels span no more than this is a covered lens or a dead sensor.
 
 
@@ -91,7 +92,11 @@ class Footprint:
 
         # A mosaic pixel spans up to a dozen camera pixels, and in an oblique view far more near than far.
         (du_row, du_column), (dv_row, dv_column) = np.gradient(u), np.gradient(v)
-        halvings = (np.log2(np.abs(du_row * dv_column - du_column * dv_row) + 1e-9) / 2).clip(0, 7).astype(np.int8)
+        halvings = (
+            (np.log2(np.abs(du_row * dv_column - du_column * dv_row) + 1e-9) / 2 - _SHARPNESS)
+            .clip(0, 7)
+            .astype(np.int8)
+        )
         halvings[weight == 0] = -1
         colours, image = np.zeros((*u.shape, 3), np.uint8), level.view.image
         for halving in range(halvings.max() + 1):

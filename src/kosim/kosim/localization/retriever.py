@@ -21,12 +21,14 @@ from kosim.localization.tracker import predict
 _SEPARATION_CELLS = 2  # Alignment reaches this far, so a peak that near a higher one is the same place.
 _TRACKING_SIGMAS, _TRACKING_MARGIN_CELLS = 4.0, 3
 _TRACKING_TOP_K = 4  # The prediction's surroundings hold few distinct places.
+_AVERAGED_CELLS = 256  # Each way: enough for a mean, without reading a large map whole.
 _TILE_CELLS, _TILES_AT_ONCE = 64, 16
 
 
 class Retriever:
     def __init__(self, features: MapFeatures, settings: LocalizerSettings) -> None:
         self._features, self._settings = features, settings
+        self._averages = [_average_cell(gallery) for gallery in features.descriptors]
 
     def retrieve(self, embedding: Embedding, prior: Prior | None) -> Candidates:
         self._features.check_model(embedding.model_hash)
@@ -43,15 +45,24 @@ class Retriever:
             first = np.maximum(first, np.floor(middles.min(axis=0) - reach).astype(int))
             last = np.minimum(last, np.ceil(middles.max(axis=0) + reach).astype(int) + 1)
             count = min(count, _TRACKING_TOP_K)
-        patches = _best_patches(gallery, queries, first, last, count) if (last > first).all() else ()
+        average = self._averages[queries.level]
+        patches = _best_patches(gallery, average, queries, first, last, count) if (last > first).all() else ()
         return Candidates(embedding.stamp_ns, prediction is None, patches)
 
 
-def _best_patches(gallery: Raster, queries: Queries, first: Array, last: Array, count: int) -> tuple[Candidate, ...]:
+def _average_cell(gallery: Raster) -> Array:
+    step = 1 + max(gallery.values.shape[:2]) // _AVERAGED_CELLS
+    cells = gallery.values[::step, ::step]
+    return cells.sum(axis=(0, 1), dtype=np.float32) / np.float32(max(np.count_nonzero(cells.any(axis=-1)), 1))
+
+
+def _best_patches(
+    gallery: Raster, average: Array, queries: Queries, first: Array, last: Array, count: int
+) -> tuple[Candidate, ...]:
     """Among the patches whose middles lie in a block of (column, row) cells."""
     size = np.array(queries.descriptors.shape[2:0:-1])
     corner = first - size // 2
-    scores, winners = correlate(gallery, queries.descriptors, corner, last - first)
+    scores, winners = correlate(gallery, average, queries.descriptors, corner, last - first)
     neighbourhood = np.ones((2 * _SEPARATION_CELLS + 1,) * 2, np.uint8)
     rows, columns = np.nonzero((scores == cv2.dilate(scores, neighbourhood)) & (scores > 1e-3))
     patches = []
@@ -63,10 +74,11 @@ def _best_patches(gallery: Raster, queries: Queries, first: Array, last: Array, 
     return tuple(patches)
 
 
-def correlate(gallery: Raster, descriptors: Array, corner: Array, places: Array) -> tuple[Array, Array]:
+def correlate(gallery: Raster, average: Array, descriptors: Array, corner: Array, places: Array) -> tuple[Array, Array]:
     """The best score of any descriptor at each place, and which one had it.
 
-    `places` counts the columns and rows at which a descriptor's first cell is put, starting from `corner`. The gallery
+    Scores are relative to a patch of `average` cells, and per unit of the descriptor's length; otherwise the largest
+    descriptor would always win. `places` counts the columns and rows at which a descriptor's first cell is put, starting from `corner`. The gallery
     is taken in tiles, so memory does not grow with the map beyond the result.
     """
     size = np.array(descriptors.shape[2:0:-1])
@@ -81,7 +93,7 @@ def correlate(gallery: Raster, descriptors: Array, corner: Array, places: Array)
     starts = list(product(range(0, places[0], step[0]), range(0, places[1], step[1])))
     for batch in (starts[index : index + _TILES_AT_ONCE] for index in range(0, len(starts), _TILES_AT_ONCE)):
         tiles = np.stack([gallery.window(*(corner + start), shape[1], shape[0]) for start in batch], axis=2)
-        products = fft.rfft2(tiles.astype(np.float32), axes=(0, 1)) @ spectra
+        products = fft.rfft2((tiles - average) * tiles.any(axis=-1, keepdims=True), axes=(0, 1)) @ spectra
         surfaces = fft.irfft2(products, shape, axes=(0, 1), overwrite_x=True)
         for index, (column, row) in enumerate(batch):
             block = np.s_[row : row + step[1], column : column + step[0]]

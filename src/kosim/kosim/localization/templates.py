@@ -60,7 +60,7 @@ class MosaicEncoder:
         size = (np.ptp(hull, axis=0) // multiple + 1).astype(int) * multiple
         nadir_px = (size - 1) / 2 - (hull.min(axis=0) + hull.max(axis=0)) / 2
         matrix = np.column_stack([linear, nadir_px - linear @ self._mosaic.nadir_px])
-        image = cv2.warpAffine(self._band_limited(zoom), matrix, size.tolist())
+        image = cv2.warpAffine(self._band_limited(zoom), matrix, size.tolist(), flags=cv2.INTER_CUBIC)
         image[image[..., 3] < 250] = 0
         return image, nadir_px
 

@@ -1,0 +1,32 @@
+"""The Muon update for convolution kernels.
+
+torch's own takes only matrices and works in bfloat16, which most CPUs emulate: it took a quarter of each step.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_MOMENTUM = 0.95
+_ADAM_RMS = 0.2  # The usual size of an AdamW update, so that both optimisers can share one learning rate.
+
+
+class Muon(torch.optim.Optimizer):
+    """Nesterov momentum whose singular values are all set to one, so that weak directions learn as fast as strong."""
+
+    def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for kernel in group["params"]:
+                momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
+                momentum.lerp_(kernel.grad, 1 - _MOMENTUM)
+                update = kernel.grad.lerp(momentum, _MOMENTUM).flatten(1)
+                power, axes = torch.linalg.eigh(update @ update.T)
+                whitened = (axes * (power.clamp(min=0) + 1e-5 * power[-1] + 1e-20).rsqrt()) @ axes.T @ update
+                kernel.mul_(1 - group["lr"] * group["weight_decay"])
+                kernel.sub_(whitened.view(kernel.shape), alpha=group["lr"] * _ADAM_RMS * update.shape[1] ** 0.5)
