@@ -11,7 +11,8 @@ import numpy as np
 
 from kosim.arrays import Array
 from kosim.geometry.raster import Raster
-from kosim.simulation.surface import HORIZON_M, Bounds, Surface
+from kosim.maps.sources import Bounds
+from kosim.simulation.surface import HORIZON_M, Surface
 from kosim.simulation.viewpoint import Viewpoint
 
 Texture = Callable[[Bounds, float], Raster]

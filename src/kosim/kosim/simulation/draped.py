@@ -10,9 +10,9 @@ from kosim.geometry.attitude import Attitude
 from kosim.geometry.camera import Camera
 from kosim.geometry.geodesy import LocalGrid
 from kosim.geometry.raster import Raster
-from kosim.maps.sources import read_ortho, read_terrain
+from kosim.maps.sources import Bounds, read_ortho, read_terrain
 from kosim.simulation.drape import Drape, pixel_box, placed
-from kosim.simulation.surface import Bounds, Surface
+from kosim.simulation.surface import Surface
 from kosim.simulation.viewpoint import Viewpoint, photograph
 
 # Bilinear sampling hides steps of up to about this many pixels; for longer ones the next level is read.

@@ -5,9 +5,6 @@ import numpy as np
 from kosim.arrays import Array
 from kosim.geometry.raster import Raster
 
-Bounds = tuple[float, float, float, float]
-"""West, south, east, north, in metres."""
-
 HORIZON_M = 30_000.0
 _MAX_STEPS = 128
 _REFINEMENTS = 6

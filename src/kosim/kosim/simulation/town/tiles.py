@@ -8,8 +8,8 @@ import numpy as np
 
 from kosim.arrays import Array
 from kosim.geometry.raster import Raster
+from kosim.maps.sources import Bounds
 from kosim.simulation.drape import pixel_box, placed
-from kosim.simulation.surface import Bounds
 
 _TILE_PX = 256
 _FINEST_M = 0.12
