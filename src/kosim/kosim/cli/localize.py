@@ -64,4 +64,4 @@ def evaluate(
     with progress_bars() as progress:
         records = run.localize(flight.groups(), flight.expected_groups, map_, progress, flight.warnings)
     notes = ["Each group was localized with no memory of the others."] if independent else []
-    run.report(compare_all(records, track), map_, str(source), notes + flight.warnings)
+    run.report(compare_all(records, track), map_, source.resolve().name, notes + flight.warnings)

@@ -8,8 +8,10 @@ import typer
 
 from kosim.cli.console import console, progress_bars
 from kosim.cli.options import Seed
+from kosim.cli.sim_settings import settings
 
 app = typer.Typer(help="Use the simulator.", no_args_is_help=True)
+app.command()(settings)
 
 
 @app.command()

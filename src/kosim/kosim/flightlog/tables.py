@@ -57,7 +57,8 @@ class Row:
 def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
     """The rows below the header that names `columns`, without the empty ones. Other columns may be present."""
     try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        with path.open(encoding="utf-8-sig") as file:
+            lines = file.readlines()
         delimiter, skipped, header = _find_header(path, lines, columns)
         reader = csv.reader(lines[skipped + 1 :], delimiter=delimiter, skipinitialspace=True)
         body = [(skipped + 1 + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
