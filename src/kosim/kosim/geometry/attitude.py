@@ -16,12 +16,12 @@ _FRD_FROM_FLU = np.diag([1.0, -1.0, -1.0])
 
 def wrap_deg(angle_deg: float) -> float:
     """The same angle in [-180, 180)."""
-    return (angle_deg + 180.0) % 360.0 - 180.0
+    return bearing_deg(angle_deg + 180.0) - 180.0
 
 
 def bearing_deg(angle_deg: float) -> float:
     """The same angle in [0, 360)."""
-    return wrap_deg(angle_deg - 180.0) + 180.0
+    return angle_deg % 360.0 % 360.0  # Once would round a tiny negative angle up to 360.
 
 
 def rotation(yaw_deg: float, pitch_deg: float, roll_deg: float) -> Array:

@@ -12,7 +12,7 @@ import pyproj
 import rasterio
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
-from rasterio.transform import from_origin
+from rasterio.transform import Affine
 from rasterio.vrt import WarpedVRT
 from scipy.ndimage import distance_transform_edt
 
@@ -47,7 +47,8 @@ class Source:
                 to_geo = pyproj.Transformer.from_crs(file.crs.to_wkt(), "EPSG:4326", always_xy=True)
             except pyproj.exceptions.ProjError as error:
                 raise MapError(f"{path}: its coordinate system is not tied to the Earth") from error
-            self._lon_deg, self._lat_deg = to_geo.transform(*(file.transform * (columns, rows)))
+            x, y = np.tensordot(np.reshape(file.transform, (3, 3))[:2], [columns, rows, np.ones_like(rows)], 1)
+            self._lon_deg, self._lat_deg = to_geo.transform(x, y)
             self._pixels = file.width * file.height
         if not (np.abs(self._lat_deg) <= 90).all():
             raise MapError(f"{path} lies off the Earth; check its coordinate system and the order of its axes")
@@ -82,6 +83,9 @@ class Source:
     def _warp(file: Any, grid: LocalGrid, target: Raster, resampling: Resampling, **options: Any) -> WarpedVRT:
         rows, columns = target.values.shape[:2]
         place = {"crs": grid.crs, "transform": _transform(target), "width": columns, "height": rows}
+        if file.crs.is_geographic and max(abs(file.bounds.left), abs(file.bounds.right)) > 180:
+            # GDAL would look for longitude 181 at -179, and find nothing there.
+            place["src_crs"] = f"{file.crs.to_proj4()} +lon_wrap={file.bounds.left}"
         return WarpedVRT(file, resampling=resampling, tolerance=_WARP_TOLERANCE_PX, **place, **options)
 
 
@@ -181,4 +185,4 @@ def write_geotiff(path: Path, grid: LocalGrid, raster: Raster) -> None:
 
 
 def _transform(raster: Raster) -> Any:
-    return from_origin(raster.west_m, raster.north_m, raster.resolution_m, raster.resolution_m)
+    return Affine(raster.resolution_m, 0, raster.west_m, 0, -raster.resolution_m, raster.north_m)
