@@ -1,4 +1,4 @@
-"""Flies a route in AirSim or the embedded simulator, and gives what the sensors saw. The bridge node is this and ROS."""
+"""Flies a route in AirSim or the embedded simulator, and gives what the sensors saw."""
 
 from typing import Literal
 
@@ -80,6 +80,9 @@ class Bridge:
             self.close()
             self.status = f"no simulator at {self._settings.host}:{self._settings.port}: {error.strerror or error}"
             return None
+        except SimulatorError:
+            self.close()
+            raise
 
     def close(self) -> None:
         if self._link:
@@ -114,6 +117,6 @@ class Bridge:
         self._flown_m = self._route.path_ned.progress_m(exposure.position_ned_m, self._flown_m, reach_m)
         link.stamp_ns = exposure.stamp_ns
         self.status = f"{'finished the route' if self.finished else 'flying'}, speaking {client.dialect.name}"
-        position_m = swap_ned_enu(exposure.position_ned_m) + (0.0, 0.0, client.launch_altitude_m)
+        position_m = swap_ned_enu(exposure.position_ned_m - (0.0, 0.0, client.launch_altitude_m))
         state = ExactState(exposure.stamp_ns, position_m, exposure.attitude, range_m)
         return self._sensors.capture(client.grid, state, exposure.views)

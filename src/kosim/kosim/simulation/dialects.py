@@ -86,7 +86,7 @@ class Dialect:
         return layout() if value is None else layout(value)
 
     def unpack(self, layout: Any, wire: Any) -> Any:
-        """The reverse of `pack`. As in AirSim, an integer serves for a float, and any other wrong type is a TypeError."""
+        """The reverse of `pack`. As in AirSim, an integer serves for a float; other wrong types are TypeErrors."""
         if isinstance(layout, dict):
             if not isinstance(wire, list if self.uses_arrays else dict):
                 raise TypeError(f"expected a struct of {', '.join(layout)}")

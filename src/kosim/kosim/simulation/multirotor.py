@@ -17,10 +17,12 @@ _STEP_S = 0.04
 _MAX_ACCELERATION_MPS2 = 2.5
 _BRAKING_MPS2 = 1.6
 _DRAG_PER_S = 0.045
-_VELOCITY_LAG_S = 0.9
+_VELOCITY_LAG_S = 0.7
 _TILT_LAG_S = 0.25
 _MAX_YAW_DPS = 40.0
-_LOOKAHEAD_S = 2.0
+_LOOKAHEAD_S = 3.0
+# The speed at which a right angle is taken with little overshoot. It falls with the tangent of half the turn.
+_RIGHT_ANGLE_MPS = 6.0
 _ARRIVED_M = 0.3
 
 
@@ -105,7 +107,8 @@ class Multirotor:
         self._arrive(task, left_m < _ARRIVED_M)
         turns = np.einsum("ij,ij->i", path.directions[:-1], path.directions[1:])
         corners_m = path.distances_m[1:-1] - task.flown_m
-        limits = (task.speed_mps * np.clip(0.75 + 0.75 * turns, 0.1, 1)) ** 2 + 2 * _BRAKING_MPS2 * corners_m
+        cornering_mps = _RIGHT_ANGLE_MPS * np.sqrt(np.maximum(1 + turns, 0.05) / np.maximum(1 - turns, 1e-9))
+        limits = cornering_mps**2 + 2 * _BRAKING_MPS2 * np.maximum(corners_m - lookahead_m, 0)
         # Near the end the speed falls with the distance, or the lag would carry the vehicle past it.
         stopping_mps = math.sqrt(2 * _BRAKING_MPS2 * left_m + 9.0) - 3.0
         speed_mps = min(stopping_mps, math.sqrt(limits[corners_m > 0].min(initial=task.speed_mps**2)))

@@ -15,7 +15,7 @@ _CRUISE_MPS = 15.0
 # The default rig sees about 0.55 of its height to each side, and further while it banks.
 _VIEW_PER_HEIGHT = 0.8
 # Left and right turns, a climb and a descent: east and north in [-1, 1], and a share of the height.
-_PATTERN = ((-1.0, -0.8, 0.95), (-0.7, 0.2, 1.0), (0.1, 0.0, 1.05), (0.6, 0.8, 1.0), (1.0, 0.6, 0.97))
+_PATTERN = ((-1.0, -0.8, 0.95), (-0.65, -0.1, 1.0), (0.15, 0.1, 1.05), (0.5, 0.7, 1.0), (1.0, 0.85, 0.97))
 
 
 class Waypoint(Settings):
@@ -57,7 +57,7 @@ def default_route(
     """A zigzag through the middle of an area, slowed to fit a small one. Given a world, it follows the terrain."""
     west, south, east, north = area if isinstance(area, tuple) else area.bounds_m
     halves_m, pattern = np.array([east - west, north - south]) / 2, np.array(_PATTERN)
-    cruise_s = 0.9 * duration_s  # The rest goes on starting and stopping.
+    cruise_s = 0.82 * duration_s  # The rest goes on starting and stopping.
     room_m = np.maximum(halves_m - _VIEW_PER_HEIGHT * height_m, 0.2 * halves_m)
     offsets_m = pattern[:, :2] * np.minimum(room_m, _CRUISE_MPS * cruise_s / Polyline(pattern[:, :2]).length_m)
     places_m = offsets_m + halves_m + (west, south)

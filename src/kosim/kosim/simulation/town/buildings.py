@@ -12,8 +12,8 @@ WALLS = ((214, 208, 196), (196, 190, 180), (164, 116, 96), (222, 220, 214), (176
 TILES = ((92, 94, 100), (74, 76, 84), (156, 96, 76), (120, 84, 72), (78, 110, 152), (132, 134, 136), (172, 118, 84))
 SHEETS = ((84, 124, 172), (188, 192, 196), (208, 210, 208), (104, 140, 176), (146, 150, 154), (150, 98, 84))
 # Korean flat roofs are very often sealed with green urethane.
-DECKS = ((92, 132, 108), (104, 140, 118), (160, 160, 156), (182, 180, 174), (132, 133, 134), (148, 144, 136))
-_GLASS = (74, 88, 104)
+DECKS = ((98, 128, 110), (110, 136, 120), (160, 160, 156), (182, 180, 174), (132, 133, 134), (148, 144, 136))
+_GLASS = (96, 108, 122)
 _SOLAR = (44, 56, 88)
 
 
@@ -75,6 +75,13 @@ class Builder:
                 rng.uniform(-0.3, 0.3), rng.uniform(-0.3, 0.3), *(rng.uniform(0.1, 0.35) * size for size in inside[2:])
             )
             solids.level(stain, height_m, shaded(deck, rng.uniform(0.92, 1.07)))
+        if storeys >= 8:
+            # A large roof is cast in slabs, which weather unevenly.
+            columns, rows, cast = int(box.length_m / 3.2), int(box.width_m / 3.2), lit.grown(-0.3)
+            for index in range(columns * rows):
+                along, across = (index // rows + 0.5) / columns - 0.5, (index % rows + 0.5) / rows - 0.5
+                slab = cast.part(along, across, cast.length_m / columns - 0.15, cast.width_m / rows - 0.15)
+                solids.level(slab, height_m, shaded(deck, rng.uniform(0.99, 1.1)))
         if rng.random() < 0.2:
             for row in range(3):
                 solids.level(
@@ -126,7 +133,13 @@ class Builder:
             margin = 0.42 if storeys >= 8 and abs(run) < 0.6 * box.length_m else 0.08
             for storey in range(storeys):
                 sill_m = storey * STOREY_M + 1.1
-                self._solids.wall(start + margin * run, end - margin * run, sill_m, sill_m + 1.0, _GLASS)
+                self._solids.wall(
+                    start + margin * run,
+                    end - margin * run,
+                    sill_m,
+                    sill_m + 1.1,
+                    shaded(_GLASS, 1 + 0.12 * (storey * 7 % 4)),
+                )
             for bay in range(1, bays):
-                pier, half = start + run * bay / bays, run / bays * 0.13
+                pier, half = start + run * bay / bays, run / bays * 0.11
                 self._solids.wall(pier - half, pier + half, 0.0, height_m, colour)

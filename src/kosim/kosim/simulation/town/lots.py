@@ -29,7 +29,7 @@ class Developer:
         self._today = Random(epoch.seed + 1)
 
     def develop(self, lot: Lot) -> None:
-        rng, site = Random(lot.seed), inner_box(lot.outline)
+        rng, site = Random(lot.seed), inner_box(lot.outline, lot.axis)
         if lot.use != "fields" and self._today.random() < self._epoch.changed_share:
             if self._today.random() < 0.5:
                 self._ground.area(lot.outline, _any((_SOIL,), self._today), 0.9)
@@ -121,7 +121,8 @@ class Developer:
         self._plant_around(site, 0.15, rng)
 
     def _school(self, lot: Lot, site: Box, rng: Random) -> None:
-        self._ground.area(lot.outline, CONCRETE, 0.5)
+        self._ground.area(lot.outline, self._epoch.season.grass, 1.0)
+        self._ground.box(site.grown(-3), CONCRETE, 0.5)
         self._builder.flat(site.part(0, 0.34, site.length_m * 0.75, 11), 4, (184, 132, 108), _any(DECKS, rng), rng)
         pitch = site.part(0, -0.14, min(site.length_m * 0.72, 90), min(site.width_m * 0.48, 55))
         self._ground.box(pitch.grown(3.5), (164, 100, 86), 0.3)
@@ -164,7 +165,7 @@ class Developer:
                 place = site.at((index // rows + 0.5) / columns - 0.5, (index % rows + 0.5) / rows - 0.5)
                 self._trees.add(place, rng.uniform(1.2, 2.1))
         else:
-            box, contrast = bounding_box(sown), self._today.uniform(0.04, 0.2)
+            box, contrast = bounding_box(sown, lot.axis), self._today.uniform(0.04, 0.2)
             rows = int(box.width_m / self._today.uniform(1.3, 2.6))
             for row in range(rows):
                 middle, side = box.at(0, (row + 0.5) / rows - 0.5), box.axis * 1j

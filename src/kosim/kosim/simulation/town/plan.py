@@ -19,9 +19,9 @@ _ROAD_STEP_M = 10.0
 
 # For each kind of district: the longest block, the width of the roads between blocks, and the longest lot.
 _GRAIN = {
-    "houses": (88.0, STREET_M, 23.0),
+    "houses": (92.0, STREET_M, 23.0),
     "shops": (110.0, STREET_M, 40.0),
-    "towers": (215.0, STREET_M, 88.0),
+    "towers": (215.0, STREET_M, 74.0),
     "works": (170.0, STREET_M, 80.0),
     "fields": (230.0, TRACK_M, 85.0),
 }
@@ -44,6 +44,8 @@ class Road:
 @dataclass(frozen=True)
 class Lot:
     outline: Polygon
+    axis: complex
+    """The direction of the streets around it."""
     use: str
     seed: int
     block_seed: int
@@ -75,33 +77,35 @@ class Plan:
                     laid.add(key)
                     self._lay_road(start, end, MAIN_ROAD_M)
             use = central[index] if index < len(central) else self._district_use(site)
-            for block in self._cut(inset(district, MAIN_ROAD_M / 2 + PAVEMENT_M), *_GRAIN[use][:2]):
-                self._divide(block, use)
+            axis = bounding_box(district).axis
+            for block in self._cut(inset(district, MAIN_ROAD_M / 2 + PAVEMENT_M), axis, *_GRAIN[use][:2]):
+                self._divide(block, axis, use)
 
     def _district_use(self, site: complex) -> str:
         rural = float(self._land.noise.at(np.array([site]), 900, 4)[0]) + 2 * abs(site) / self._land.size_m > 0.9
         weights = (2, 0, 0.3, 1, 7) if rural else (5, 2, 2.5, 1.2, 0.6)
         return self._rng.choices(list(_GRAIN), weights)[0]
 
-    def _divide(self, block: Polygon, district_use: str) -> None:
+    def _divide(self, block: Polygon, axis: complex, district_use: str) -> None:
         others = _EXCEPTIONS[district_use]
         use = self._rng.choices([district_use, *others], [1 - sum(others.values()), *others.values()])[0]
-        outlines = self._cut(block, _GRAIN[use][2], 0.0) if use in _GRAIN else [block]
+        outlines = self._cut(block, axis, _GRAIN[use][2], 0.0) if use in _GRAIN else [block]
         block_seed = self._rng.getrandbits(32)
+        bent_axis = complex(np.diff(self._land.bend(np.mean(block) + np.array([0, axis])))[0])
         for outline in outlines:
             bent = self._land.bend(outline)
             if self._land.is_open([*bent, bent.mean()]).all():
-                self.lots.append(Lot(bent.tolist(), use, self._rng.getrandbits(32), block_seed))
+                self.lots.append(Lot(bent.tolist(), bent_axis, use, self._rng.getrandbits(32), block_seed))
             elif use in ("fields", "works", "towers") and self._land.is_open(bent).any():
                 # Smaller plots fill the ragged edge against the forest and the river.
-                for plot in self._cut(outline, 32.0, 0.0):
+                for plot in self._cut(outline, axis, 32.0, 0.0):
                     if self._land.is_open(bent := self._land.bend(plot)).all():
-                        self.lots.append(Lot(bent.tolist(), "fields", self._rng.getrandbits(32), block_seed))
+                        self.lots.append(Lot(bent.tolist(), bent_axis, "fields", self._rng.getrandbits(32), block_seed))
 
-    def _cut(self, polygon: Polygon, longest_m: float, road_m: float) -> list[Polygon]:
+    def _cut(self, polygon: Polygon, axis: complex, longest_m: float, road_m: float) -> list[Polygon]:
         if len(polygon) < 3:
             return []
-        box = bounding_box(polygon)
+        box = bounding_box(polygon, axis)
         if box.width_m < 3:
             return []
         if box.length_m < longest_m * self._rng.uniform(0.8, 1.25):
@@ -114,7 +118,7 @@ class Plan:
             self._lay_road(ends[0] - overrun, ends[1] + overrun, road_m)
         gap = normal * (road_m / 2 + 0.8 if road_m else 0.0)
         halves = clip(polygon, point + gap, normal), clip(polygon, point - gap, -normal)
-        return [piece for half in halves for piece in self._cut(half, longest_m, road_m)]
+        return [piece for half in halves for piece in self._cut(half, axis, longest_m, road_m)]
 
     def _lay_road(self, start: complex, end: complex, width_m: float) -> None:
         """Main roads bridge the river and cross the forest; lesser ones stop at both."""

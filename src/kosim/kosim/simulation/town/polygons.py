@@ -65,10 +65,10 @@ class Box(NamedTuple):
         return [centre - along - across, centre + along - across, centre + along + across, centre - along + across]
 
 
-def bounding_box(polygon: Polygon) -> Box:
-    """The rectangle around a polygon that is square to its longest edge, longer side first."""
-    longest = max((end - start for start, end in edges(polygon)), key=abs)
-    axis = longest / abs(longest)
+def bounding_box(polygon: Polygon, axis: complex | None = None) -> Box:
+    """The rectangle around a polygon, longer side first. It is square to `axis`, or else to the longest edge."""
+    axis = axis or max((end - start for start, end in edges(polygon)), key=abs)
+    axis /= abs(axis)
     local = [point / axis for point in polygon]
     along, across = sorted(point.real for point in local), sorted(point.imag for point in local)
     centre = complex(along[0] + along[-1], across[0] + across[-1]) / 2 * axis
@@ -76,9 +76,9 @@ def bounding_box(polygon: Polygon) -> Box:
     return box if box.length_m >= box.width_m else box.turned()
 
 
-def inner_box(polygon: Polygon) -> Box:
+def inner_box(polygon: Polygon, axis: complex) -> Box:
     """The bounding box, moved to the polygon's middle and shrunk until it lies inside."""
-    box = bounding_box(polygon)._replace(centre=sum(polygon) / len(polygon))
+    box = bounding_box(polygon, axis)._replace(centre=sum(polygon) / len(polygon))
     scale = 1.0
     for start, end in edges(polygon):
         if abs(end - start) > 1e-6:

@@ -14,6 +14,7 @@ Colour = tuple[float, float, float]
 SUBPIXEL_BITS = 4
 # OpenCV draws nothing thinner than a pixel, so a much thinner shape is better left out.
 THINNEST_PX = 0.3
+_SPILL_PX = 0.5
 
 
 def shaded(colour: Colour, factor: float) -> Colour:
@@ -29,6 +30,13 @@ def fill(image: Array, pixels: Array, colours: Array) -> None:
     """Draw N x 4 x 2 corners in order."""
     for corners, colour in zip(to_fixed(pixels), colours.tolist(), strict=True):
         cv2.fillConvexPoly(image, corners, colour, cv2.LINE_AA, SUBPIXEL_BITS)
+
+
+def trimmed(pixels: Array) -> Array:
+    """N x 4 x 2 corners, moved inwards by about as much as OpenCV's smooth edges spill outwards."""
+    sides = np.roll(pixels, -1, axis=1) - pixels
+    steps = sides * (_SPILL_PX / np.maximum(np.linalg.norm(sides, axis=2, keepdims=True), 2 * _SPILL_PX))
+    return pixels + steps - np.roll(steps, 1, axis=1)
 
 
 def thickness_m(corners: Array) -> Array:

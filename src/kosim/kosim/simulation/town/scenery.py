@@ -17,6 +17,8 @@ from kosim.simulation.town.streets import draw_river, draw_roads
 from kosim.simulation.town.trees import Trees, TreeSketch
 
 _HAZE_RGB = (176.0, 188.0, 204.0)
+_MUTED = 0.86 * np.eye(3) + 0.14 / 3
+"""Takes a little saturation out of every colour."""
 # Painting spills over a window's edge by this much, so that blurs join up with the next window's.
 _MARGIN_PX = 4
 
@@ -31,7 +33,7 @@ class Scenery:
             developer.develop(lot)
         draw_roads(ground, planted, plan.roads, land, epoch)
         self._ground = FlatQuads.of(ground)
-        self._trees = Trees(land, wild_trees, planted, epoch)
+        self._trees = Trees(land, plan, wild_trees, planted, epoch)
         self.solids = Solids(solids, Surface(land.terrain), epoch)
 
         southward, eastward = np.gradient(land.terrain.values, land.terrain.resolution_m)
@@ -82,7 +84,7 @@ class Scenery:
     def through_air(self, image: Array) -> Array:
         """An RGB image as the haze of the day and a lens's slight softness leave it."""
         haze = self._epoch.haze
-        veil = np.column_stack([np.eye(3) * (1 - haze), np.multiply(_HAZE_RGB, haze)])
+        veil = np.column_stack([_MUTED * (1 - haze), np.multiply(_HAZE_RGB, haze)])
         return cv2.transform(cv2.GaussianBlur(image, (3, 3), 0.5), veil)
 
     def _light(self, window: Raster) -> Array:

@@ -7,7 +7,7 @@ from kosim.geometry.raster import Raster
 from kosim.simulation.surface import Surface
 from kosim.simulation.town.epochs import SHADOW_RGB, Epoch
 from kosim.simulation.town.polygons import Box, Polygon, to_xy
-from kosim.simulation.town.quads import THINNEST_PX, Colour, FlatQuads, fill, thickness_m
+from kosim.simulation.town.quads import THINNEST_PX, Colour, FlatQuads, fill, thickness_m, trimmed
 from kosim.simulation.town.trees import CANOPY_M
 from kosim.simulation.viewpoint import Viewpoint
 
@@ -17,7 +17,7 @@ _NEAREST_M = 0.5
 
 
 class SolidSketch:
-    """Collects buildings. Faces are anticlockwise seen from outside, and a building's later faces cover earlier ones."""
+    """Collects buildings. Faces are anticlockwise from outside, and a building's later faces cover earlier ones."""
 
     def __init__(self) -> None:
         self.footprints: list[Box] = []
@@ -110,7 +110,7 @@ class Solids:
         shown = (np.einsum("ij,ij->i", self._normals[faces], sight_m) > 0) & (depths_m.min(axis=1) > _NEAREST_M)
         shown &= (pixels.max(axis=1) > -1).all(axis=1) & (pixels.min(axis=1) < (lens.width, lens.height)).all(axis=1)
         shown &= self._thickness_m[faces] * lens.fx > THINNEST_PX * depths_m[:, 0]
-        fill(image, pixels[shown], self._colours[faces[shown]])
+        fill(image, trimmed(pixels[shown]), self._colours[faces[shown]])
 
     def draw_leaning(self, canvas: Raster, lean: complex, tall: bool) -> None:
         """Draw the tall or the low buildings as an orthophoto shows them."""
@@ -120,7 +120,7 @@ class Solids:
         faces = faces[self._thickness_m[faces] > THINNEST_PX * canvas.resolution_m]
         corners_m = self._corners_m[faces]
         leaning_m = corners_m[..., :2] + corners_m[..., 2:] * (lean.real, lean.imag)
-        fill(canvas.values, canvas.to_pixel(leaning_m), self._colours[faces])
+        fill(canvas.values, trimmed(canvas.to_pixel(leaning_m)), self._colours[faces])
 
     def _faces(self, buildings: Array) -> Array:
         counts = np.diff(self._first)[buildings]

@@ -18,6 +18,7 @@ CANOPY_M = 8.0
 
 _SPACING_M = 4.8
 _LARGEST_M = 6.0
+_MASK_M = 2.0
 
 
 class TreeSketch:
@@ -32,19 +33,25 @@ class TreeSketch:
         self.radii_m.append(radius_m)
 
 
+def _carriageways(land: Land, plan: Plan, wider_m: float) -> Raster:
+    """1 on the roads, and 0 elsewhere."""
+    cells = int(land.size_m / _MASK_M) + 1
+    mask = Raster(np.zeros((cells, cells), np.uint8), -land.size_m / 2, land.size_m / 2, _MASK_M)
+    for road in plan.roads:
+        pixels, thickness = to_fixed(mask.to_pixel(to_xy(road.points))), max(int((road.width_m + wider_m) / _MASK_M), 1)
+        cv2.polylines(mask.values, [pixels], False, (1,), thickness, cv2.LINE_8, SUBPIXEL_BITS)
+    return mask
+
+
 def wild_trees(land: Land, plan: Plan, rng: np.random.Generator) -> tuple[Array, Array]:
     """The centres and radii of the forest, and of the scrub on land that nobody uses."""
     steps = np.arange(-land.size_m / 2, land.size_m / 2, _SPACING_M)
     points = (steps[None, :] + 1j * steps[:, None]).ravel()
     points = points + _SPACING_M * 0.36 * (rng.standard_normal(len(points)) + 1j * rng.standard_normal(len(points)))
 
-    cells = int(land.size_m / 2) + 1
-    taken = Raster(np.zeros((cells, cells), np.uint8), -land.size_m / 2, land.size_m / 2, 2.0)
+    taken = _carriageways(land, plan, 4.0)
     for lot in plan.lots:
         cv2.fillConvexPoly(taken.values, np.rint(taken.to_pixel(to_xy(lot.outline))).astype(np.int32), (1,))
-    for road in plan.roads:
-        pixels = np.rint(taken.to_pixel(to_xy(road.points))).astype(np.int32)
-        cv2.polylines(taken.values, [pixels], False, (1,), int(road.width_m / 2) + 2)
     points = points[taken.sample(to_xy(points)) == 0]
     points = points[land.bank_m(points) > FLOODPLAIN_M]
 
@@ -57,10 +64,11 @@ def wild_trees(land: Land, plan: Plan, rng: np.random.Generator) -> tuple[Array,
 class Trees:
     """All the trees of one epoch."""
 
-    def __init__(self, land: Land, wild: tuple[Array, Array], planted: TreeSketch, epoch: Epoch) -> None:
+    def __init__(self, land: Land, plan: Plan, wild: tuple[Array, Array], planted: TreeSketch, epoch: Epoch) -> None:
         self._noise, self._epoch = land.noise, epoch
         centres, radii_m = np.append(wild[0], planted.centres), np.append(wild[1], planted.radii_m)
         order = np.argsort(radii_m, kind="stable")
+        order = order[_carriageways(land, plan, -2.0).sample(to_xy(centres[order])) == 0]
         self._centres, self._radii_m = centres[order], radii_m[order].astype(np.float32)
         self._east, self._north = np.ascontiguousarray(to_xy(self._centres).T, np.float32)
 
@@ -92,13 +100,13 @@ class Trees:
         scale = (np.float32(window.resolution_m) / self._radii_m[near]).take(owner)
         east = (columns - centres[:, 0].take(owner)) * scale
         north = (centres[:, 1].take(owner) - rows[:, None]) * scale
+        twigs = self._noise.over(window, 0.42, 19)
         # Each crown is a lumpy dome, whose ragged rim opens dark gaps between neighbours.
-        rim = east * east + north * north - 0.17 * leaves
-        opacity = np.clip((1.0 - rim) * 5, 0, 1)
+        rim = east * east + north * north - 0.19 * leaves - 0.07 * twigs
+        opacity = np.clip((0.92 - rim) * 6, 0, 1)
         sun = self._epoch.towards_sun
         lumps = leaves - self.leaves(window, 0.4 * sun)
-        light = 1.1 + 0.36 * (east * sun.real + north * sun.imag) - 0.36 * rim + 0.13 * lumps
-        light += 0.09 * self._noise.over(window, 0.4, 19)
+        light = 1.1 + 0.36 * (east * sun.real + north * sun.imag) - 0.36 * rim + 0.17 * lumps + 0.13 * twigs
         return self._colours[near].take(owner, axis=0) * cv2.merge([np.clip(light, 0.3, 1.6)] * 3), opacity
 
     def leaves(self, window: Raster, shift: complex = 0j) -> Array:
