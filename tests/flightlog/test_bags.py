@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from rosbags.rosbag2 import Reader, StoragePlugin, Writer
 
 from kosim.errors import InputError
 from kosim.flightlog import bag_types, ros_messages, topics
@@ -89,6 +90,17 @@ def test_bad_frames_are_left_out_and_reported_but_a_camera_of_the_wrong_size_is_
     assert flight.warnings[-1] == "left out 1 from /kosim/cam/belly/image_raw: wrong size"
     with pytest.raises(InputError, match="is 8 x 5, but"):
         BagFlight(Bag(write_bare_images(tmp_path / "always", RIG["belly"], images[1:])), RIG)
+
+
+def test_an_mcap_bag_and_a_bags_bare_file_are_read_too(tmp_path):
+    mcap = Writer(tmp_path / "mcap", version=9, storage_plugin=StoragePlugin.MCAP)
+    with Reader(write_bag(tmp_path / "bag")) as reader, mcap:
+        store = bag_types.typestore()
+        copies = {c.id: mcap.add_connection(c.topic, c.msgtype, typestore=store) for c in reader.connections}
+        for connection, logged_ns, data in reader.messages():
+            mcap.write(copies[connection.id], logged_ns, data)
+    for name in ("mcap", "mcap/mcap.mcap", "bag/bag.db3"):
+        assert [len(group.views) for group in open_flight(tmp_path / name).groups()] == [2, 2, 2]
 
 
 def test_a_bag_is_never_overwritten(tmp_path):

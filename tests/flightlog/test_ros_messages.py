@@ -37,6 +37,13 @@ def test_images_of_any_encoding_and_row_padding_become_rgb(encoding, rows, expec
     assert image.dtype == np.uint8 and image[:, 0].tolist() == expected
 
 
+@pytest.mark.parametrize(
+    ("encoding", "rows"), [("bayer_rggb8", [[255, 0] * 2, [0] * 4] * 2), ("yuv422", [[90, 81, 240, 81] * 2] * 4)]
+)
+def test_red_stays_red_from_a_raw_sensor_format(encoding, rows):
+    assert ros_messages.read_image(image_message(encoding, 4, rows))[1, 1] == pytest.approx([255, 0, 0], abs=2)
+
+
 @pytest.mark.parametrize(("encoding", "width"), [("rgb8", 2), ("h264", 1), ("8UC1", 3)])
 def test_an_image_that_cannot_be_decoded_is_an_input_error(encoding, width):
     with pytest.raises(InputError, match=encoding):

@@ -31,7 +31,6 @@ def write_map_sources(town: Town, folder: Path, progress: Progress = silent) -> 
     """Write the satellite image and the terrain model, and return their paths."""
     task = "Imaging the town"
     progress(task, 0, 1)
-    folder.mkdir(exist_ok=True)
     sources = town.write_map_sources(folder)
     progress(task, 1, 1)
     return sources

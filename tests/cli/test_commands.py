@@ -1,0 +1,107 @@
+import csv
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from kosim.cli.main import main
+from kosim.maps.sources import write_geotiff
+from kosim.simulation.demo import town_map
+from kosim.simulation.town import Town
+
+ROUTE = "waypoints: [{east_m: -20, north_m: 0, height_m: 220}, {east_m: -12, north_m: 4, height_m: 220}]"
+
+
+def run(*arguments):
+    """The exit status of the `kosim` command."""
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stop:
+        patch.setattr(sys, "argv", ["kosim", *map(str, arguments)])
+        main()
+    return stop.value.code
+
+
+def read_fixes(folder):
+    return list(csv.DictReader((folder / "fixes.csv").read_text().splitlines()))
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+@pytest.fixture(scope="module")
+def flown(tmp_path_factory):
+    """A small town's map, and a bag flown over its imagery of another season."""
+    folder, town = tmp_path_factory.mktemp("flown"), Town(0, size_m=600)
+    town_map(town, folder / "map")
+    write_geotiff(folder / "ground.tif", town.grid, town.orthophoto("flight"))
+    (folder / "route.yaml").write_text(ROUTE)
+    options = ["--ground", folder / "ground.tif", "--route", folder / "route.yaml"]
+    assert run("sim", "record", *options, "-o", folder / "bag") == 0
+    return folder
+
+
+def test_a_recorded_flight_is_scored_and_its_saved_settings_repeat_it(flown, tmp_path, capsys):
+    (tmp_path / "config.yaml").write_text("search: {top_k: 7}")
+    inputs = [flown / "bag", "--map", flown / "map"]
+    assert run("eval", *inputs, "--config", tmp_path / "config.yaml", "-o", tmp_path / "a") == 0
+    metrics = read_json(tmp_path / "a" / "metrics.json")
+    assert metrics["groups"] > 3 and metrics["share_within_m"]["10"] == 1
+    assert str(tmp_path / "a" / "report.html") in capsys.readouterr().out
+    assert "top_k: 7" in (tmp_path / "a" / "settings.yaml").read_text()
+    assert run("localize", *inputs, "--config", tmp_path / "a" / "settings.yaml", "-o", tmp_path / "b") == 0
+    assert read_fixes(tmp_path / "b") == read_fixes(tmp_path / "a")
+    assert read_fixes(tmp_path / "b")[-1]["state"] == "tracking"
+
+
+def test_independent_groups_are_never_tracked_and_paths_are_not_markup(flown, tmp_path, capsys):
+    output = tmp_path / "[red]out:smile:"
+    assert run("localize", flown / "bag", "--map", flown / "map", "--independent", "-o", output) == 0
+    assert {row["state"] for row in read_fixes(output)} == {"searching"}
+    assert str(output) in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("option", "text", "complaint"),
+    [
+        ("--config", "search: {topk: 7}", "search.topk: unknown key"),
+        ("--rig", "cameras: {other: {width: 4, height: 4, hfov_deg: 30, pitch_deg: -90}}", "but the rig has other"),
+        ("--truth", "time_s,lat,lon\n0,36,127\n5,36,127", "put both on one clock"),
+        ("--truth", "time_s,lat,lon\n0,127,36", "line 2: lat is 127"),
+        ("--map", "", "is not a map"),
+        ("-o", "", "is a file"),
+    ],
+)
+def test_bad_input_gets_one_line_and_no_output(flown, tmp_path, capsys, option, text, complaint):
+    (tmp_path / "given").write_text(text)
+    assert run("eval", flown / "bag", "--map", flown / "map", "-o", tmp_path / "out", option, tmp_path / "given") == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert complaint in line and not (tmp_path / "out").exists()
+
+
+def test_ctrl_c_keeps_the_fixes_so_far_and_prints_no_traceback(flown, tmp_path):
+    command = ["localize", flown / "bag", "--map", flown / "map", "--independent", "-o", tmp_path]
+    # A shell starts its background jobs with Ctrl-C ignored.
+    program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import kosim.cli.__main__"
+    with subprocess.Popen([sys.executable, "-c", program, *command], stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not ((tmp_path / "fixes.csv").exists() and read_fixes(tmp_path)):
+            time.sleep(0.005)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == 130
+    assert read_fixes(tmp_path) and not read_json(tmp_path / "run.json")["complete"]
+
+
+def test_help_imports_nothing_heavy():
+    program = "import sys, kosim.cli.main; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert "kosim.cli.main" in loaded and not {"numpy", "cv2", "pydantic", "torch"} & set(loaded)
+
+
+def test_the_demo_fixes_nine_groups_in_ten_to_three_metres(tmp_path, capsys):
+    assert run("demo", "-o", tmp_path) == 0
+    metrics = read_json(tmp_path / "metrics.json")
+    assert metrics["share_fixed"] >= 0.9 and metrics["error_m"]["median"] <= 3 and metrics["fixes_over_50_m"] == 0
+    assert capsys.readouterr().out.count(" s  fix ") == metrics["fixes"]
