@@ -1,0 +1,62 @@
+"""The AirSim bridge node: flies a route, and publishes what the vehicle senses and where it really is."""
+
+from pydantic import Field
+from std_msgs.msg import UInt32
+
+from kosim.geometry.rig import load_rig
+from kosim.simulation.bridge import Bridge, BridgeSettings
+from kosim.simulation.route import default_route, load_route
+from kosim_airsim.outputs import Outputs
+from kosim_ros import qos, topics
+from kosim_ros.parameters import SettingsNode, optional_path
+
+_LOG_EVERY_S = 10.0
+
+
+class BridgeNodeSettings(BridgeSettings):
+    rig: str = ""
+    """The rig file that AirSim's settings were generated from. Empty for KoSim-GL's five cameras."""
+    route: str = ""
+    """The route file. Empty for the demo's."""
+    rate_hz: float = Field(2.0, gt=0)
+    """Groups of views to capture in a second."""
+    wait_for: tuple[str, ...] = ()
+    """Names of the nodes that must be listening before the flight starts."""
+
+
+class BridgeNode(SettingsNode[BridgeNodeSettings]):
+    def __init__(self) -> None:
+        super().__init__("airsim_bridge", BridgeNodeSettings)
+        rig, route = load_rig(optional_path(self.settings.rig)), optional_path(self.settings.route)
+        self._bridge = Bridge(rig, load_route(route) if route else default_route(), self.settings)
+        self._outputs = Outputs(self, rig)
+        self._total = self.create_publisher(UInt32, topics.CAPTURED, qos.LATCHED)
+        self._captured = 0
+        self._awaited = set(self.settings.wait_for)
+        self._timer = self.create_timer(1 / self.settings.rate_hz, self._step)
+
+    def _step(self) -> None:
+        if self._awaited:
+            self._awaited -= self._listeners()
+            if self._awaited:
+                waiting = f"waiting for {', '.join(sorted(self._awaited))}"
+                self.get_logger().info(waiting, throttle_duration_sec=_LOG_EVERY_S)
+            return
+        if capture := self._bridge.capture():
+            self._outputs.publish(capture)
+            self._captured += 1
+        elif not self._bridge.finished:
+            self.get_logger().warning(self._bridge.status, throttle_duration_sec=_LOG_EVERY_S)
+        if self._bridge.finished:
+            self._timer.cancel()
+            self._total.publish(UInt32(data=self._captured))
+            self.get_logger().info(f"the route is flown: {self._captured} groups captured")
+
+    def _listeners(self) -> set[str]:
+        """The nodes that subscribe to anything of ours, which KoSim's do only once they have loaded."""
+        names = (name for name, _ in self.get_topic_names_and_types() if name.startswith("/kosim/"))
+        return {found.node_name for name in names for found in self.get_subscriptions_info_by_topic(name)}
+
+    def destroy_node(self) -> None:
+        self._bridge.close()
+        super().destroy_node()

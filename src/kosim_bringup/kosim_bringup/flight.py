@@ -1,0 +1,124 @@
+"""Everything that a simulated flight needs before its nodes start: arguments, simulator, map and ROS domain."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from pydantic import model_validator
+
+from kosim.cli.console import console, progress_bars
+from kosim.errors import InputError
+from kosim.evaluation.results import RunFolder
+from kosim.geometry.rig import load_rig
+from kosim.inference.encoder import Encoder
+from kosim.localization.map_features import MapFeatures
+from kosim.maps.folder import Map
+from kosim.settings import Settings
+from kosim.simulation.demo import NOTE, town_map
+from kosim.simulation.route import default_route, load_route
+from kosim.simulation.server import Simulator
+from kosim.simulation.town import Town
+from kosim_bringup.graph import NodeSpec, flight_nodes
+from kosim_bringup.isolation import free_domain, local_environment
+from kosim_ros.parameters import optional_path
+
+
+class FlightArguments(Settings):
+    airsim: str = ""
+    """HOST:PORT of a running AirSim. Empty for the embedded simulator and its town."""
+    map: str = ""
+    """The map folder. Empty builds the town's, in the output folder."""
+    rig: str = ""
+    """The rig file. Empty for KoSim-GL's five cameras."""
+    route: str = ""
+    """The route file. Empty for the demo's."""
+    sync: Literal["tolerant", "strict"] = "tolerant"
+    """`tolerant` carries on when a camera dies; `strict` hands grouping to message_filters."""
+    output: str = ""
+    """The folder for fixes.csv, metrics.json and report.html. Empty for out/demo."""
+
+    @model_validator(mode="after")
+    def _airsim_is_usable(self) -> "FlightArguments":
+        host, _, port = self.airsim.rpartition(":")
+        if self.airsim and not (host and port.isdecimal() and 0 < int(port) < 2**16):
+            raise ValueError(f"airsim is HOST:PORT, such as 127.0.0.1:41451, not {self.airsim!r}")
+        if self.airsim and not self.map:
+            raise ValueError("airsim:= needs map:=DIR, a map of that world from `kosim map build`")
+        return self
+
+
+@dataclass(frozen=True)
+class Flight:
+    nodes: list[tuple[NodeSpec, Path]]
+    """Each with its parameter file."""
+    environment: dict[str, str]
+    """To add to each node's."""
+
+
+@contextmanager
+def prepare(arguments: FlightArguments) -> Iterator[Flight]:
+    """The embedded simulator serves, and the domain and the output folder are held, until the block ends."""
+    rig, route_file = load_rig(optional_path(arguments.rig)), optional_path(arguments.route)
+    route = load_route(route_file) if route_file else None
+    with ExitStack() as stack:
+        output = stack.enter_context(_claim_output(optional_path(arguments.output)))
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="kosim-")))
+        town = None if arguments.airsim else Town()
+        with progress_bars() as progress:
+            if town and not arguments.map:
+                map_ = town_map(town, output / "map", progress)
+            else:
+                map_ = Map.open(Path(arguments.map).expanduser())
+            # Here, rather than in two nodes at once and with no progress bar.
+            MapFeatures.open(map_, Encoder(), progress)
+        host, _, port = arguments.airsim.rpartition(":")
+        if town:
+            host, port = "127.0.0.1", str(stack.enter_context(Simulator(town, rig)).port)
+        if town and not route:
+            # The bridge's own default knows nothing of the town's hills.
+            route_file = folder / "route.yaml"
+            route_file.write_text(default_route(town).model_dump_json())
+        environment = local_environment(os.environ.get("ROS_DOMAIN_ID") or stack.enter_context(free_domain()))
+        listen = " ".join(f"{key}={value}" for key, value in environment.items() if key.startswith("ROS_"))
+        console.print(f"To listen in: {listen} ros2 topic echo /kosim/fix")
+        nodes = flight_nodes(
+            bridge={"host": host, "port": int(port), "route": str(route_file or "")},
+            scorer={"output": str(output), "note": "" if arguments.map else NOTE},
+            map_folder=map_.folder,
+            rig=arguments.rig,
+            sync=arguments.sync,
+        )
+        # OpenBLAS's idle threads spin, and six processes' worth of them starve a small computer.
+        yield Flight([(node, node.write_parameters(folder)) for node in nodes], environment | {"OMP_NUM_THREADS": "1"})
+
+
+@contextmanager
+def _claim_output(given: Path | None) -> Iterator[Path]:
+    """Lock the folder against other flights. The default is out/demo or, if that is busy, out/demo-2 and so on."""
+    for folder in [given] if given else (Path("out", f"demo-{n}" if n > 1 else "demo") for n in count(1)):
+        RunFolder(folder)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            lock = os.open(folder, os.O_RDONLY)
+        except OSError as error:
+            raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+        try:
+            if _try_lock(lock):
+                yield folder
+                return
+        finally:
+            os.close(lock)
+    raise InputError(f"another flight is writing to {given}; choose another output")
+
+
+def _try_lock(descriptor: int) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False

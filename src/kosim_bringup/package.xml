@@ -1,0 +1,24 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>kosim_bringup</name>
+  <version>0.1.0</version>
+  <description>KoSim's launch files, its list of nodes and the scorer of simulated flights.</description>
+  <maintainer email="maintainers@kosim.invalid">KoSim maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <buildtool_depend>ament_cmake</buildtool_depend>
+  <buildtool_depend>ament_cmake_python</buildtool_depend>
+  <exec_depend>ament_index_python</exec_depend>
+  <exec_depend>kosim_airsim</exec_depend>
+  <exec_depend>kosim_embedding</exec_depend>
+  <exec_depend>kosim_retrieval</exec_depend>
+  <exec_depend>kosim_satfix</exec_depend>
+  <exec_depend>kosim_sync</exec_depend>
+  <exec_depend>launch</exec_depend>
+  <exec_depend>launch_ros</exec_depend>
+  <exec_depend>ros2launch</exec_depend>
+
+  <export>
+    <build_type>ament_cmake</build_type>
+  </export>
+</package>

@@ -1,0 +1,1 @@
+"""Merges each group of views into a mosaic and encodes it."""

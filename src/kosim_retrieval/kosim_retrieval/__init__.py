@@ -1,0 +1,1 @@
+"""Shortlists the places on the map that an embedding may show."""

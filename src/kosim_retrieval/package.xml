@@ -1,0 +1,16 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>kosim_retrieval</name>
+  <version>0.1.0</version>
+  <description>Shortlists the places on the map that an embedding may show.</description>
+  <maintainer email="maintainers@kosim.invalid">KoSim maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <buildtool_depend>ament_cmake</buildtool_depend>
+  <buildtool_depend>ament_cmake_python</buildtool_depend>
+  <exec_depend>kosim_ros</exec_depend>
+
+  <export>
+    <build_type>ament_cmake</build_type>
+  </export>
+</package>

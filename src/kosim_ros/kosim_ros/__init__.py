@@ -1,0 +1,1 @@
+"""What KoSim's nodes share: message conversions, QoS, parameters and the main function."""

@@ -1,0 +1,15 @@
+"""Quality of service. All but `BEST_EFFORT` are reliable: a large best-effort message rarely arrives whole."""
+
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+NEWEST = QoSProfile(depth=1)
+"""Between stages: one that is slow skips to the newest group, so no backlog can form."""
+
+SENSOR = QoSProfile(depth=5)
+BEST_EFFORT = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
+"""For hearing a sensor whatever its driver offers."""
+
+RECORD = QoSProfile(depth=100)
+"""Small messages, of which a listener wants every one."""
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

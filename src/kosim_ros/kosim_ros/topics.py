@@ -1,0 +1,18 @@
+"""The topics that only nodes use. Those of the sensors, which bags hold too, are in `kosim.flightlog.topics`."""
+
+VIEWS = "/kosim/views"
+EMBEDDING = "/kosim/embedding"
+CANDIDATES = "/kosim/candidates"
+PRIOR = "/kosim/prior"
+
+FIX = "/kosim/fix"
+HEADING = "/kosim/heading"
+GEOPOSE = "/kosim/geopose"
+ODOM = "/kosim/odom"
+ORIGIN = "/kosim/origin"
+ESTIMATE = "/kosim/estimate"
+DIAGNOSTICS = "/diagnostics"
+
+CAPTURED = "/kosim/truth/captured"
+
+MAP_FRAME = "map"

@@ -1,0 +1,1 @@
+"""Turns candidate places into a verified position and heading."""
