@@ -22,13 +22,13 @@ _PROGRESS_SLACK = 1.5
 class BridgeSettings(Settings):
     host: str = "127.0.0.1"
     """Where the simulator runs."""
-    port: int = Field(DEFAULT_PORT, ge=1, le=65535)
+    port: int = Field(default=DEFAULT_PORT, ge=1, le=65535)
     """The simulator's ApiServerPort."""
-    timeout_s: float = Field(20.0, gt=0)
+    timeout_s: float = Field(default=20.0, gt=0)
     """A simulator that is silent for this long is connected to afresh."""
     channel_order: Literal["auto", "rgb", "bgr"] = "auto"
     """Of the simulator's pixels. Set it if red and blue come out exchanged, as some Vulkan builds give them."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     """For the sensors' noise."""
     noise: SensorNoise = SensorNoise()
 

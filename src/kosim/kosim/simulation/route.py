@@ -28,7 +28,7 @@ class Waypoint(Settings):
 class Route(Settings):
     waypoints: tuple[Waypoint, ...] = Field(min_length=2)
     """The flight begins at the first, in the air."""
-    speed_mps: float = Field(_CRUISE_MPS, ge=0.1, le=40)
+    speed_mps: float = Field(default=_CRUISE_MPS, ge=0.1, le=40)
 
     @model_validator(mode="after")
     def _goes_somewhere(self) -> "Route":

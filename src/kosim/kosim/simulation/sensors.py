@@ -19,11 +19,11 @@ _WHITE_SHARE = 0.15
 
 
 class SensorNoise(Settings):
-    compass_deg: float = Field(3.0, ge=0)
+    compass_deg: float = Field(default=3.0, ge=0)
     """One standard deviation of the heading's error."""
-    tilt_deg: float = Field(0.3, ge=0)
+    tilt_deg: float = Field(default=0.3, ge=0)
     """One standard deviation of the errors of roll and of pitch."""
-    height_share: float = Field(0.02, ge=0, le=0.5)
+    height_share: float = Field(default=0.02, ge=0, le=0.5)
     """One standard deviation of the height's error, as a share of the height."""
 
 

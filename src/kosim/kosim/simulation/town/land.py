@@ -21,7 +21,7 @@ class Land:
         self.noise = noise = Noise(rng)
 
         along = np.arange(-0.8 * size_m, 0.8 * size_m, 10.0)
-        across = rng.uniform(-0.2, 0.2) * size_m
+        across = np.full_like(along, rng.uniform(-0.2, 0.2) * size_m)
         for wavelength_m, swing_m in ((2300, 170), (950, 65), (380, 12)):
             phase = 2 * np.pi * (along / (wavelength_m * rng.uniform(0.8, 1.25)) + rng.random())
             across = across + swing_m * rng.uniform(0.5, 1.1) * np.sin(phase)

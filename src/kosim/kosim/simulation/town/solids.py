@@ -54,6 +54,8 @@ class Solids:
         self._heights_m = np.array(sketch.heights_m)
         self._bases_m = surface.ground_m(to_xy(self._centres))
         self._tall = self._heights_m > _LOW_M
+        # The plan runs a little past the town's edge, where a camera would see buildings with no ground under them.
+        self._inside = (np.abs(to_xy(self._centres)) < surface.terrain.bounds_m[2]).all(axis=1)
         self._owners = np.array(sketch.owners, int)
         self._first = np.searchsorted(self._owners, np.arange(len(self._centres) + 1))
         # Heights are above each building's own base.
@@ -66,7 +68,7 @@ class Solids:
         self.shadows = _shadows(footprints, self._heights_m, epoch)
         self.high_shadows = _shadows(footprints[self._tall], self._heights_m[self._tall] - CANOPY_M, epoch)
         """The shadows that fall on the level of the trees' crowns and the houses' roofs."""
-        self.low_roofs = FlatQuads(to_xy(footprints[~self._tall]), np.full((np.sum(~self._tall), 1), 255))
+        self.low_roofs = FlatQuads(to_xy(footprints[~self._tall]), np.full((int(np.sum(~self._tall)), 1), 255))
 
         sunlight = np.clip(self._normals @ epoch.sun, 0, None) / epoch.sun[2]
         sunlight[self._is_overshadowed()[self._owners]] = 0.0
@@ -85,7 +87,7 @@ class Solids:
     def draw(self, image: Array, viewpoint: Viewpoint, tall: bool) -> None:
         """Draw the tall or the low buildings in perspective."""
         lens, origin_m = viewpoint.lens, viewpoint.origin_m
-        which = np.flatnonzero(self._tall == tall)
+        which = np.flatnonzero((self._tall == tall) & self._inside)
         middles_m = np.column_stack([to_xy(self._centres[which]), (self._bases_m + self._heights_m / 2)[which]])
         radii_m = np.hypot(np.hypot(*self._halves_m[which].T), self._heights_m[which] / 2) + 3
         right, down, depth = ((middles_m - origin_m) @ viewpoint.axes.T).T
