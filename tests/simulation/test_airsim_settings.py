@@ -2,12 +2,12 @@ import json
 from dataclasses import replace
 
 import pytest
+from simulation.worlds import GRID, SMALL_RIG
 
 from kosim.cli.sim_settings import settings
 from kosim.errors import InputError
 from kosim.geometry.camera import Lens
 from kosim.simulation.airsim_settings import settings_json
-from simulation.worlds import GRID, SMALL_RIG
 
 
 def test_the_default_settings_hold_the_rig_a_range_sensor_and_a_loopback_address(capsys):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from simulation.worlds import RUST, SMALL_RIG, route_through, rusty_slope
 
 from kosim.errors import SimulatorError
 from kosim.geometry.camera import Lens
@@ -11,7 +12,6 @@ from kosim.simulation.bridge import Bridge, BridgeSettings
 from kosim.simulation.dialects import AIRSIM, COLOSSEUM, COSYS
 from kosim.simulation.sensors import SensorNoise
 from kosim.simulation.server import Simulator
-from simulation.worlds import RUST, SMALL_RIG, route_through, rusty_slope
 
 WORLD = rusty_slope()
 ROUTE = route_through((-100, 0, 200), (0, 0, 200), (0, 100, 200))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from simulation.worlds import GRID, RUST, centroid, draped, pixel_of, terrain_of
 
 from kosim.errors import InputError
 from kosim.geometry.attitude import Attitude
@@ -10,7 +11,6 @@ from kosim.maps.sources import write_geotiff
 from kosim.simulation.drape import SKY_RGB
 from kosim.simulation.surface import HORIZON_M, Surface
 from kosim.simulation.world import open_world
-from simulation.worlds import GRID, RUST, centroid, draped, pixel_of, terrain_of
 
 RIG = load_rig()
 LEVEL = Attitude(0, 0, 0)

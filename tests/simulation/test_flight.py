@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+from simulation.worlds import GRID, SMALL_RIG, route_through, rusty_slope
 
 from kosim.errors import InputError
 from kosim.geometry.attitude import Attitude, wrap_deg
 from kosim.simulation.flight import fly
 from kosim.simulation.route import default_route, load_route
 from kosim.simulation.sensors import ExactState, SensorNoise, Sensors
-from simulation.worlds import GRID, SMALL_RIG, route_through, rusty_slope
 
 WORLD = rusty_slope()
 EXACT = SensorNoise(compass_deg=0, tilt_deg=0, height_share=0)

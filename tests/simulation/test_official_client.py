@@ -8,10 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from simulation.worlds import SMALL_RIG, rusty_slope
 
 from kosim.geometry.attitude import Attitude
 from kosim.simulation.server import Simulator
-from simulation.worlds import SMALL_RIG, rusty_slope
 
 # Its setup.py imports the package, so what that needs goes in first. Its declared OpenCV is never imported.
 PIP_STEPS = (

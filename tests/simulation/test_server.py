@@ -6,12 +6,12 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
+from simulation.worlds import RUST, SMALL_RIG, rusty_slope
 
 from kosim.errors import SimulatorError
 from kosim.simulation.dialects import AIRSIM, COLOSSEUM, COSYS
 from kosim.simulation.rpc import RpcClient
 from kosim.simulation.server import Simulator
-from simulation.worlds import RUST, SMALL_RIG, rusty_slope
 
 WORLD = rusty_slope()
 REQUEST = {"camera_name": "center", "image_type": 0, "pixels_as_float": False, "compress": False}

@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+from simulation.worlds import centroid, pixel_of, terrain_of
 
 from kosim.errors import InputError
 from kosim.geometry.attitude import Attitude
@@ -14,7 +15,6 @@ from kosim.simulation.town.polygons import Box, edges
 from kosim.simulation.town.solids import Solids, SolidSketch
 from kosim.simulation.viewpoint import photograph
 from kosim.simulation.world import open_world
-from simulation.worlds import centroid, pixel_of, terrain_of
 
 RIG = load_rig()
 EPOCH = Epoch.of("flight", 0)
