@@ -1,64 +1,42 @@
 """The encoder's objective: each part of a query must pick out its own place on the map."""
 
-import math
-
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from kosim.inference.encoder import DESCRIPTOR_STRIDE, FEATURE_STRIDE, PART_CELLS, PART_GAIN
-from kosim.training.network import DESCRIPTOR_CHANNELS
 
 _DESCRIPTOR_PART_CELLS = 4
+_DESCRIPTOR_GAIN = 40.0  # Not learned: it would grow until descriptors differed by less than int8 can hold.
 _FEATURE_PARTS = 24  # Drawn from each query's 36: correlating them all would cost half as much as the network.
-_BANK_SIZE, _BANK_INTAKE, _MINED = 4096, 128, 32
 
 
-class MatchingLoss(nn.Module):
-    """Cross-entropy over correlation scores, for dense features and for descriptors.
+def matching_losses(query: tuple[Tensor, Tensor], map_: tuple[Tensor, Tensor], map_from_query: Tensor) -> Tensor:
+    """Cross-entropy over correlation scores, in nats, for the dense features and for the descriptors."""
+    return torch.stack([_features(query[0], map_[0], map_from_query), _descriptors(query[1], map_[1], map_from_query)])
 
-    A feature part competes with every other place in its own map window, as it does in alignment. A descriptor part
-    competes with the whole batch, and with the most alike of the parts that earlier batches left in a bank.
-    """
 
-    bank: Tensor
+def _features(query: Tensor, map_: Tensor, map_from_query: Tensor) -> Tensor:
+    """A part competes with every other place in its own map window, as it does in alignment."""
+    parts, offsets = _parts(query, PART_CELLS)
+    chosen = torch.randperm(len(offsets))[:_FEATURE_PARTS]
+    parts, offsets = parts[:, chosen], offsets[chosen]
+    places = offsets @ map_from_query[:, :, :2].mT + map_from_query[:, None, :, 2] / FEATURE_STRIDE
+    scores = torch.cat([functional.conv2d(one[None], own) for one, own in zip(map_, parts, strict=True)])
+    logits = scores * (PART_GAIN / PART_CELLS**2)
+    return _cross_entropy(logits, logits.flatten(2).logsumexp(2), places, parts)
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.descriptor_log_gain = nn.Parameter(torch.tensor(math.log(20.0)))
-        self.register_buffer("bank", torch.zeros(_BANK_SIZE, DESCRIPTOR_CHANNELS * _DESCRIPTOR_PART_CELLS**2))
 
-    def forward(self, query: tuple[Tensor, Tensor], map_: tuple[Tensor, Tensor], map_from_query: Tensor) -> Tensor:
-        """The two losses, in nats."""
-        return torch.stack(
-            [self._features(query[0], map_[0], map_from_query), self._descriptors(query[1], map_[1], map_from_query)]
-        )
-
-    def _features(self, query: Tensor, map_: Tensor, map_from_query: Tensor) -> Tensor:
-        parts, offsets = _parts(query, PART_CELLS)
-        chosen = torch.randperm(len(offsets))[:_FEATURE_PARTS]
-        parts, offsets = parts[:, chosen], offsets[chosen]
-        places = offsets @ map_from_query[:, :, :2].mT + map_from_query[:, None, :, 2] / FEATURE_STRIDE
-        scores = torch.cat([functional.conv2d(one[None], own) for one, own in zip(map_, parts, strict=True)])
-        logits = scores * (PART_GAIN / PART_CELLS**2)
-        return _cross_entropy(logits, logits.flatten(2).logsumexp(2), places, parts)
-
-    def _descriptors(self, query: Tensor, map_: Tensor, map_from_query: Tensor) -> Tensor:
-        parts, offsets = _parts(query, _DESCRIPTOR_PART_CELLS)
-        # Retrieval slides the query as one rigid piece, so a part has to match where that puts it.
-        places = offsets + map_from_query[:, None, :, 2] / DESCRIPTOR_STRIDE
-        gallery = functional.unfold(map_, _DESCRIPTOR_PART_CELLS).mT
-        vectors = parts.flatten(2) * (self.descriptor_log_gain.exp() / _DESCRIPTOR_PART_CELLS**2)
-        logits = torch.einsum("npd,mgd->npmg", vectors, gallery)
-        rivals = logits.flatten(2)
-        if self.training:
-            hardest = (vectors.detach() @ self.bank.T).topk(_MINED).indices
-            rivals = torch.cat([rivals, torch.einsum("npd,npkd->npk", vectors, self.bank[hardest])], 2)
-            fresh = gallery.detach().flatten(0, 1)
-            self.bank[torch.randperm(_BANK_SIZE)[:_BANK_INTAKE]] = fresh[torch.randint(len(fresh), (_BANK_INTAKE,))]
-        side = map_.shape[-1] - _DESCRIPTOR_PART_CELLS + 1
-        own = logits.diagonal(dim1=0, dim2=2).permute(2, 0, 1).unflatten(2, (side, side))
-        return _cross_entropy(own, rivals.logsumexp(2), places, parts)
+def _descriptors(query: Tensor, map_: Tensor, map_from_query: Tensor) -> Tensor:
+    """A part competes with the whole batch. Rivals kept from earlier batches go stale, and measure worse."""
+    parts, offsets = _parts(query, _DESCRIPTOR_PART_CELLS)
+    # Retrieval slides the query as one rigid piece, so a part has to match where that puts it.
+    places = offsets + map_from_query[:, None, :, 2] / DESCRIPTOR_STRIDE
+    gallery = functional.unfold(map_, _DESCRIPTOR_PART_CELLS)
+    logits = torch.einsum("npd,mdg->npmg", parts.flatten(2), gallery) * (_DESCRIPTOR_GAIN / _DESCRIPTOR_PART_CELLS**2)
+    side = map_.shape[-1] - _DESCRIPTOR_PART_CELLS + 1
+    own = logits.diagonal(dim1=0, dim2=2).permute(2, 0, 1).unflatten(2, (side, side))
+    return _cross_entropy(own, logits.flatten(2).logsumexp(2), places, parts)
 
 
 def _parts(cells: Tensor, side: int) -> tuple[Tensor, Tensor]:

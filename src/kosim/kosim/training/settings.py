@@ -6,7 +6,7 @@ from kosim.settings import Settings
 
 
 class TrainingSettings(Settings):
-    steps: int = Field(12_000, gt=0)
+    steps: int = Field(11_000, gt=0)
     batch: int = Field(8, gt=0)
     """Pairs a step, in each process."""
     learning_rate: float = Field(8e-3, gt=0)

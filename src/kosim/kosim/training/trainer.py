@@ -14,7 +14,7 @@ from torch import Tensor, distributed, nn
 from kosim.errors import InputError
 from kosim.progress import Progress
 from kosim.training.export import export_encoder
-from kosim.training.losses import MatchingLoss
+from kosim.training.losses import matching_losses
 from kosim.training.network import EncoderNetwork
 from kosim.training.optimiser import Muon
 from kosim.training.pairs import Batch, PairSampler
@@ -24,19 +24,21 @@ from kosim.training.settings import TrainingSettings
 CHECKPOINT, WEIGHTS, LOG = "checkpoint.safetensors", "encoder.onnx", "log.jsonl"
 _WARM_UP_STEPS = 30
 _DECAY_SHARE = 0.6  # The rate is level at first, then falls to zero over this last share of the steps.
+_FROZEN_NORM_SHARE = 0.35  # A batch holds few places, so the last steps use the running statistics that will ship.
 _VALIDATION_BATCHES = 12
 
 
 class Objective(nn.Module):
-    """The network with its loss, so that one module holds everything that is learned."""
+    """The network with its loss: both images of a pair go through in one call, which distributed training needs."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.network, self.loss = EncoderNetwork(), MatchingLoss()
+        self.network = EncoderNetwork()
 
     def forward(self, batch: Batch) -> Tensor:
-        queries, maps, map_from_query = (torch.from_numpy(array).to(self.loss.bank.device) for array in batch)
-        return self.loss(self.network(queries), self.network(maps), map_from_query)
+        device = self.network.context.weight.device
+        queries, maps, map_from_query = (torch.from_numpy(array).to(device) for array in batch)
+        return matching_losses(self.network(queries), self.network(maps), map_from_query)
 
 
 class Trainer:
@@ -96,10 +98,11 @@ class Trainer:
     def _advance(self, model: nn.Module, sampler: PairSampler) -> list[float]:
         rng = np.random.default_rng([self.settings.seed, self.step, self._rank])
         torch.manual_seed(int(rng.integers(2**31)))
+        left = 1 - self.step / self.settings.steps
+        self.objective.network.train(left > _FROZEN_NORM_SHARE)
         losses = model(sampler.batch(rng, self.settings.batch))
         (losses[0] + self.settings.descriptor_weight * losses[1]).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 5.0)
-        left = 1 - self.step / self.settings.steps
         self.step += 1
         for optimiser in self._optimisers:
             share = min(self.step / _WARM_UP_STEPS, 1.0, left / _DECAY_SHARE)
