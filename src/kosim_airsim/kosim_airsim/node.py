@@ -9,6 +9,7 @@ from kosim.simulation.route import default_route, load_route
 from kosim_airsim.outputs import Outputs
 from kosim_ros import qos, topics
 from kosim_ros.parameters import SettingsNode, optional_path
+from kosim_ros.readiness import RollCall
 
 _LOG_EVERY_S = 10.0
 
@@ -21,7 +22,7 @@ class BridgeNodeSettings(BridgeSettings):
     rate_hz: float = Field(2.0, gt=0)
     """Groups of views to capture in a second."""
     wait_for: tuple[str, ...] = ()
-    """Names of the nodes that must be listening before the flight starts."""
+    """Nodes that must be ready before the flight starts. If any are named, every sensor needs a listener too."""
 
 
 class BridgeNode(SettingsNode[BridgeNodeSettings]):
@@ -32,15 +33,12 @@ class BridgeNode(SettingsNode[BridgeNodeSettings]):
         self._outputs = Outputs(self, rig)
         self._total = self.create_publisher(UInt32, topics.CAPTURED, qos.LATCHED)
         self._captured = 0
-        self._awaited = set(self.settings.wait_for)
+        self._roll_call = RollCall(self, self.settings.wait_for)
         self._timer = self.create_timer(1 / self.settings.rate_hz, self._step)
 
     def _step(self) -> None:
-        if self._awaited:
-            self._awaited -= self._listeners()
-            if self._awaited:
-                waiting = f"waiting for {', '.join(sorted(self._awaited))}"
-                self.get_logger().info(waiting, throttle_duration_sec=_LOG_EVERY_S)
+        if not self._captured and (missing := self._missing()):
+            self.get_logger().info(f"waiting for {missing}", throttle_duration_sec=_LOG_EVERY_S)
             return
         if capture := self._bridge.capture():
             self._outputs.publish(capture)
@@ -52,10 +50,11 @@ class BridgeNode(SettingsNode[BridgeNodeSettings]):
             self._total.publish(UInt32(data=self._captured))
             self.get_logger().info(f"the route is flown: {self._captured} groups captured")
 
-    def _listeners(self) -> set[str]:
-        """The nodes that subscribe to anything of ours, which KoSim's do only once they have loaded."""
-        names = (name for name, _ in self.get_topic_names_and_types() if name.startswith("/kosim/"))
-        return {found.node_name for name in names for found in self.get_subscriptions_info_by_topic(name)}
+    def _missing(self) -> str:
+        """The nodes that are not ready or, once they all are, our topics that have not found them yet."""
+        if not self.settings.wait_for:
+            return ""
+        return ", ".join(sorted(self._roll_call.missing) or self._outputs.unheard())
 
     def destroy_node(self) -> None:
         self._bridge.close()

@@ -21,6 +21,11 @@ class Outputs:
         self._truth_fix = node.create_publisher(NavSatFix, topics.TRUTH_FIX, qos.RECORD)
         self._truth_imu = node.create_publisher(Imu, topics.TRUTH_IMU, qos.RECORD)
 
+    def unheard(self) -> list[str]:
+        """The sensors' topics that nobody listens to."""
+        sensors = (*self._images.values(), *self._lenses.values(), self._imu, self._height)
+        return [publisher.topic_name for publisher in sensors if not publisher.get_subscription_count()]
+
     def publish(self, capture: Capture) -> None:
         self._truth_fix.publish(write_truth(NavSatFix(), capture.truth))
         self._truth_imu.publish(write_imu(Imu(), capture.truth.stamp_ns, capture.truth.attitude))

@@ -57,7 +57,7 @@ def _fly(words: Sequence[str]) -> str | None:
 def _interrupt(*_: object) -> None:
     """Once only, so that a second Ctrl-C cannot cut the clean-up short."""
     for number in _STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+        signal.signal(number, lambda *_: None)
     raise KeyboardInterrupt
 
 

@@ -23,6 +23,7 @@ from kosim.settings import Settings
 from kosim_msgs.msg import Estimate
 from kosim_ros import qos, topics
 from kosim_ros.parameters import SettingsNode
+from kosim_ros.readiness import announce_when_ready
 
 _INPUTS = {TRUTH_FIX: NavSatFix, TRUTH_IMU: Imu, topics.FIX: NavSatFix, topics.ESTIMATE: Estimate}
 _NOTES = (
@@ -58,6 +59,7 @@ class ScorerNode(SettingsNode[ScorerSettings]):
         for topic, kind in _INPUTS.items():
             self.create_subscription(kind, topic, partial(self._hear, topic), qos.RECORD)
         self.create_subscription(UInt32, topics.CAPTURED, self._end_of_route, qos.LATCHED)
+        announce_when_ready(self, {})
 
     def _hear(self, topic: str, message: Message) -> None:
         stamp_ns = read_stamp(message)

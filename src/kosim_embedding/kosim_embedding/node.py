@@ -8,6 +8,7 @@ from kosim_msgs import msg
 from kosim_ros import qos, topics
 from kosim_ros.conversions import from_message, to_message
 from kosim_ros.parameters import SettingsNode
+from kosim_ros.readiness import announce_when_ready
 from kosim_ros.stages import PriorListener
 
 
@@ -18,6 +19,7 @@ class EmbedderNode(SettingsNode[LocalizerSettings]):
         self._output = self.create_publisher(msg.Embedding, topics.EMBEDDING, qos.NEWEST)
         self._track = PriorListener(self)
         self.create_subscription(msg.ViewGroup, topics.VIEWS, self._embed, qos.NEWEST)
+        announce_when_ready(self, {self._output: 1})
 
     def _embed(self, message: msg.ViewGroup) -> None:
         embedding = self._embedder.embed(from_message(ViewGroup, message), self._track.prior)

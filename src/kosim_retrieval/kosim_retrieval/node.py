@@ -7,6 +7,7 @@ from kosim_msgs import msg
 from kosim_ros import qos, topics
 from kosim_ros.conversions import from_message, to_message
 from kosim_ros.parameters import SettingsNode
+from kosim_ros.readiness import announce_when_ready
 from kosim_ros.stages import MapStageSettings, PriorListener
 
 
@@ -17,6 +18,7 @@ class RetrieverNode(SettingsNode[MapStageSettings]):
         self._output = self.create_publisher(msg.Candidates, topics.CANDIDATES, qos.NEWEST)
         self._track = PriorListener(self)
         self.create_subscription(msg.Embedding, topics.EMBEDDING, self._retrieve, qos.NEWEST)
+        announce_when_ready(self, {self._output: 1})
 
     def _retrieve(self, message: msg.Embedding) -> None:
         candidates = to_message(self._retriever.retrieve(from_message(Embedding, message), self._track.prior))

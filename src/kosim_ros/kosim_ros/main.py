@@ -23,11 +23,12 @@ class _Stop:
             signal.signal(number, self._ask)
 
     def _ask(self, *_: object) -> None:
-        self.asked = True
-        self.ignore_signals()
-        signal.alarm(_GRACE_S)
+        if not self.asked:
+            self.asked = True
+            signal.alarm(_GRACE_S)
 
     def ignore_signals(self) -> None:
+        """For the way out, on which Python would give the signals their fatal defaults back."""
         signal.alarm(0)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)

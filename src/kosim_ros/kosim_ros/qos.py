@@ -13,3 +13,6 @@ RECORD = QoSProfile(depth=100)
 """Small messages, of which a listener wants every one."""
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+ROLL_CALL = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+"""Latched, with room for one message from each of many nodes."""

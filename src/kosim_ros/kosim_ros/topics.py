@@ -13,6 +13,7 @@ ORIGIN = "/kosim/origin"
 ESTIMATE = "/kosim/estimate"
 DIAGNOSTICS = "/diagnostics"
 
+READY = "/kosim/ready"
 CAPTURED = "/kosim/truth/captured"
 
 MAP_FRAME = "map"

@@ -17,6 +17,7 @@ from kosim_msgs import msg
 from kosim_ros import estimates, qos, topics
 from kosim_ros.conversions import to_message
 from kosim_ros.diagnostics import SILENCE_S, publish_diagnostics, status
+from kosim_ros.readiness import announce_when_ready
 
 
 class Outputs:
@@ -37,6 +38,8 @@ class Outputs:
         self._latest_at_s = 0.0
         self._groups = self._fixes = 0
         publish_diagnostics(node, lambda: [self._status()])
+        # The embedder and the retriever both listen to the prior.
+        announce_when_ready(node, {self._prior: 2, self._fix: 1, self._estimate: 1})
 
     def publish(self, outcome: Outcome, attitude: Attitude | None) -> None:
         estimate, fix = outcome.estimate, outcome.estimate.fix

@@ -20,6 +20,7 @@ from kosim_ros import qos, topics
 from kosim_ros.conversions import to_message
 from kosim_ros.diagnostics import SILENCE_S, publish_diagnostics, status
 from kosim_ros.parameters import SettingsNode, optional_path
+from kosim_ros.readiness import announce_when_ready
 from kosim_sync.strict import synchronize
 
 _POLL_S = 0.05
@@ -55,6 +56,7 @@ class GrouperNode(SettingsNode[GrouperSettings]):
                 self._listen(Image, topic, take)
         self.create_timer(_POLL_S, lambda: self._publish(self._grouper.poll(time.monotonic_ns())))
         publish_diagnostics(self, self._camera_statuses)
+        announce_when_ready(self, {self._output: 1})
 
     def _listen(self, kind: type, topic: str, take: Callable[[Message], None]) -> None:
         self.create_subscription(kind, topic, partial(self._guard, topic, take), self._qos)

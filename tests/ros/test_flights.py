@@ -1,0 +1,137 @@
+"""Whole flights, started by the runner and, where ROS 2 has it, by `ros2 launch`."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+from ros.harness import DEADLINE_S, program
+
+from kosim.errors import InputError
+from kosim.geometry.rig import load_rig
+from kosim.settings import validate
+from kosim.simulation.server import Simulator
+from kosim_bringup.flight import FlightArguments, prepare
+
+RUNNER = [program("kosim_bringup", "sim_flight")]
+LAUNCH = ["ros2", "launch", "kosim_bringup", "sim_flight.launch.py"]
+NEEDS_LAUNCH = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 launch comes with a full ROS 2")
+STARTERS = [pytest.param(RUNNER, id="runner"), pytest.param(LAUNCH, id="launch", marks=NEEDS_LAUNCH)]
+
+
+@pytest.fixture(autouse=True)
+def _no_chosen_domain(monkeypatch):
+    monkeypatch.delenv("ROS_DOMAIN_ID", raising=False)
+
+
+@contextmanager
+def started(command, folder, **arguments):
+    """In a process group of its own, as in a terminal."""
+    words = [f"{name}:={value}" for name, value in arguments.items()]
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen([*command, *words], cwd=folder, stdout=log, stderr=log, start_new_session=True)
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        print((folder / "log").read_text())
+
+
+def ended(process, folder):
+    """The exit status and the output of a flight that leaves neither a traceback nor a process behind."""
+    status, log = process.wait(DEADLINE_S), (folder / "log").read_text()
+    with pytest.raises(ProcessLookupError):
+        os.killpg(process.pid, 0)
+    assert "Traceback" not in log
+    return status, log
+
+
+@pytest.fixture(params=STARTERS)
+def in_flight(request, small_town, small_map, tmp_path):
+    """A long flight against a simulator of the test's, just after its first answer."""
+    route, fixes = tmp_path / "route.yaml", tmp_path / "out" / "demo" / "fixes.csv"
+    ends = [{"east_m": east_m, "north_m": 0, "height_m": 275} for east_m in (0, 100)]
+    route.write_text(json.dumps({"waypoints": ends, "speed_mps": 0.2}))
+    with Simulator(small_town, load_rig()) as simulator:
+        arguments = {"airsim": f"127.0.0.1:{simulator.port}", "map": small_map.folder, "route": route}
+        with started(request.param, tmp_path, **arguments) as process:
+            deadline = time.monotonic() + DEADLINE_S
+            while not (fixes.exists() and len(fixes.read_text().splitlines()) > 1):
+                assert process.poll() is None and time.monotonic() < deadline
+                time.sleep(0.1)
+            yield process
+
+
+@pytest.mark.parametrize(
+    ("command", "sync"),
+    [(RUNNER, "tolerant"), pytest.param(LAUNCH, "strict", marks=NEEDS_LAUNCH)],
+    ids=["runner", "launch"],
+)
+def test_a_flight_over_the_town_ends_by_itself_and_scores_every_group_captured(command, sync, route_file, tmp_path):
+    output = tmp_path / "a résumé"
+    with started(command, tmp_path, route=route_file, output=output, sync=sync) as process:
+        status, log = ended(process, tmp_path)
+    assert status == 0
+    metrics = json.loads((output / "metrics.json").read_text())
+    with (output / "fixes.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert metrics["groups"] == len(rows) == int(re.search(r"(\d+) groups captured", log)[1])
+    # How many are dropped depends on the machine. Nothing else may go wrong, and the graph was ready for the first.
+    assert metrics["no_fix_reasons"].keys() <= {"dropped"}
+    assert rows[0]["status"] == rows[-1]["status"] == "fix"
+    assert metrics["error_m"]["median"] <= 3 and metrics["heading_error_deg"]["median"] <= 1
+    assert (output / "report.html").is_file()
+
+
+def test_ctrl_c_leaves_no_process_and_keeps_the_fixes_so_far(in_flight, tmp_path):
+    os.killpg(in_flight.pid, signal.SIGINT)
+    _, log = ended(in_flight, tmp_path)
+    assert "ERROR" not in log
+    assert json.loads((tmp_path / "out" / "demo" / "run.json").read_text())["complete"] is False
+
+
+def test_a_dying_node_ends_the_flight_with_an_error(in_flight, tmp_path):
+    children = " ".join(path.read_text() for path in Path(f"/proc/{in_flight.pid}/task").glob("*/children")).split()
+    (retriever,) = [pid for pid in children if "kosim_retrieval/retriever" in Path(f"/proc/{pid}/cmdline").read_text()]
+    os.kill(int(retriever), signal.SIGKILL)
+    status, log = ended(in_flight, tmp_path)
+    assert status == 1
+    assert "retriever stopped before the flight's end (signal 9)" in log
+
+
+def test_two_flights_at_once_share_no_port_domain_or_folder(small_map, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    arguments = FlightArguments(map=str(small_map.folder))
+    with prepare(arguments) as one, prepare(arguments) as other:
+        settings = [
+            {key: value for node, _ in each.nodes for key, value in node.parameters.items()} for each in (one, other)
+        ]
+        assert len({settings[0]["port"], settings[1]["port"], 41451}) == 3
+        assert len({one.environment["ROS_DOMAIN_ID"], other.environment["ROS_DOMAIN_ID"], "0"}) == 3
+        assert [each["output"] for each in settings] == ["out/demo", "out/demo-2"]
+        with pytest.raises(InputError, match="another flight"), prepare(FlightArguments(output="out/demo")):
+            pass
+
+
+def test_a_domain_that_the_user_chose_is_kept(small_map, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_DOMAIN_ID", "7")
+    with prepare(FlightArguments(airsim="127.0.0.1:1", map=str(small_map.folder), output=str(tmp_path))) as flight:
+        assert flight.environment["ROS_DOMAIN_ID"] == "7"
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [({"airsim": "localhost"}, "HOST:PORT"), ({"airsim": "localhost:41451"}, "needs map"), ({"sync": "lax"}, "strict")],
+)
+def test_bad_arguments_name_the_mend(given, cause):
+    with pytest.raises(InputError, match=cause):
+        validate(FlightArguments, given, "argument")
