@@ -35,10 +35,11 @@ demo: setup
 	@$(IN_WORKSPACE) exec install/kosim_bringup/lib/kosim_bringup/sim_flight $(ARGS)
 endif
 
+# mypy is kept from seeing a sourced ROS 2, whose annotations differ from one release to the next.
 lint: setup .venv/.test-tools
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy $(PACKAGES) launch/*.py scripts/*.py --scripts-are-modules
+	PYTHONPATH= .venv/bin/mypy --no-namespace-packages $(PACKAGES) launch scripts
 
 # A sourced ROS 2 brings pytest plugins that only load in the pytest of its own day.
 test: lint

@@ -5,9 +5,8 @@ value, and what may be None is a list of at most one.
 """
 
 import array
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from enum import Enum
-from functools import cache
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -29,7 +28,7 @@ def to_message(value: Any, stamp_ns: int = 0) -> Message:
         return write_height(msg.Height(), stamp_ns, value)
     message = getattr(msg, type(value).__name__)()
     stamp_ns = getattr(value, "stamp_ns", stamp_ns)
-    for name, hint in _hints(type(value)).items():
+    for name, hint in get_type_hints(type(value)).items():
         if name == "stamp_ns":
             write_header(message, stamp_ns)
         else:
@@ -42,15 +41,9 @@ def from_message(kind: type[T], message: Message) -> T:
         name: read_stamp(message)
         if name == "stamp_ns"
         else _unpack(hint, getattr(message, _FIELD_NAMES.get(name, name)))
-        for name, hint in _hints(kind).items()
+        for name, hint in get_type_hints(kind).items()
     }
     return kind(**values)
-
-
-@cache
-def _hints(kind: Any) -> dict[str, Any]:
-    hints = get_type_hints(kind)
-    return {field.name: hints[field.name] for field in fields(kind)}
 
 
 def _is_optional(hint: Any) -> bool:
