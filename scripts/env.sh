@@ -12,6 +12,7 @@ elif [ -d "$VIRTUAL_ENV/share/ament_index" ]; then
 fi
 
 if [ "${1:-}" != --no-overlay ] && [ -f "$_kosim_root/install/local_setup.bash" ]; then
-    source "$_kosim_root/install/local_setup.bash"
+    # colcon's script runs Python unquoted, which fails if the checkout's path has a space.
+    COLCON_PYTHON_EXECUTABLE=$(readlink -f "$VIRTUAL_ENV/bin/python") source "$_kosim_root/install/local_setup.bash"
 fi
 unset _kosim_root
