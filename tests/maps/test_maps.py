@@ -47,6 +47,13 @@ def test_a_landmark_keeps_its_latitude_and_longitude_at_every_resolution(tmp_pat
         assert pyproj.Geod(ellps="WGS84").inv(*true, *found[::-1])[2] < 0.1
 
 
+def test_web_basemaps_are_taken_to_be_less_accurate_unless_stated(tmp_path, ortho):
+    web = write_raster(tmp_path / "web.tif", spot(), "EPSG:3857", 45, 3, 1.0)
+    cases = [(ortho, None), (web, None), (web, 0.5)]
+    built = [build_map([path], tmp_path / "map", accuracy_m=stated) for path, stated in cases]
+    assert [map_.manifest.accuracy_m for map_ in built] == [1, 5, 0.5]
+
+
 def test_files_are_joined_and_no_data_stays_empty(tmp_path):
     west = np.full((100, 100, 3), 100, np.uint8)
     west[:50] = 0

@@ -9,8 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from kosim.flightlog import topics
 from kosim.flightlog.ros_messages import Message, write_header
-from kosim.geometry.attitude import _FRD_FROM_FLU as FRD_FROM_FLU
-from kosim.geometry.attitude import Attitude
+from kosim.geometry.attitude import FRD_FROM_FLU, Attitude
 from kosim.geometry.camera import Camera, Lens
 
 

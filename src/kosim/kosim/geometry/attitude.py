@@ -11,7 +11,7 @@ Quaternion = tuple[float, float, float, float]
 """x, y, z, w."""
 
 _ENU_FROM_NED = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
-_FRD_FROM_FLU = np.diag([1.0, -1.0, -1.0])
+FRD_FROM_FLU = np.diag([1.0, -1.0, -1.0])
 
 
 def wrap_deg(angle_deg: float) -> float:
@@ -61,8 +61,8 @@ class Attitude:
     @classmethod
     def from_ros(cls, enu_from_flu: Quaternion) -> "Attitude":
         """From a REP 103 orientation: a forward-left-up body in east-north-up."""
-        return cls.from_ned(_ENU_FROM_NED.T @ Rotation.from_quat(enu_from_flu).as_matrix() @ _FRD_FROM_FLU.T)
+        return cls.from_ned(_ENU_FROM_NED.T @ Rotation.from_quat(enu_from_flu).as_matrix() @ FRD_FROM_FLU.T)
 
     def to_ros(self) -> Quaternion:
-        x, y, z, w = Rotation.from_matrix(_ENU_FROM_NED @ self.ned_from_body @ _FRD_FROM_FLU).as_quat()
+        x, y, z, w = Rotation.from_matrix(_ENU_FROM_NED @ self.ned_from_body @ FRD_FROM_FLU).as_quat()
         return float(x), float(y), float(z), float(w)

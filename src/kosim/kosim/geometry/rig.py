@@ -27,7 +27,7 @@ class _CameraEntry(Settings):
     width: int = Field(gt=0)
     height: int = Field(gt=0)
     # No mapping camera is under 4 degrees wide, and every field of view given in radians by mistake is.
-    hfov_deg: float | None = Field(None, ge=4, lt=180)
+    hfov_deg: float | None = Field(default=None, ge=4, lt=180)
     calibration: _Calibration | None = None
     xyz_m: tuple[float, float, float] = (0.0, 0.0, 0.0)
     yaw_deg: float = 0.0

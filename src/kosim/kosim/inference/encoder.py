@@ -31,7 +31,7 @@ INT8_SCALE = 127
 class EncoderSettings(Settings):
     weights: str = ""
     """An ONNX file from `kosim train encoder`. Empty for the shipped weights."""
-    threads: int = Field(0, ge=0)
+    threads: int = Field(default=0, ge=0)
     """CPU threads for the network; 0 for one per core."""
 
 

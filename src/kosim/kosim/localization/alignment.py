@@ -13,9 +13,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from kosim.arrays import Array
 from kosim.geometry.attitude import ground_from_level
 from kosim.geometry.raster import Raster
+from kosim.localization.evidence import evidence
 from kosim.localization.map_features import MapFeatures
 from kosim.localization.messages import Template
-from kosim.localization.parts import REACH_CELLS, SIDE, Parts, Surfaces
+from kosim.localization.parts import MONOMIALS, REACH_CELLS, SIDE, Parts, Surfaces, gaussians
 
 _CHANGED = 0.2  # The chance that a part shows something that the map does not, which caps the harm that it can do.
 _SEARCH_STEP_CELLS = 1.6  # How far a typical outer part moves between the turns or scales that are tried.
@@ -23,9 +24,6 @@ _MATCH_SIGMA_CELLS = 0.6  # The least that keeps a sum over whole cells smooth i
 _RELIEFS_M = (1.5, 5.0, 12.0)  # Fields and houses; woods; towers and unmapped hills. The likeliest is used.
 _SLOPE_SIGMA, _SLOPE_SIGMA_WITH_TERRAIN = 0.05, 0.015
 _MAX_STEP_CELLS = 2.0
-
-_X, _Y = (axis.ravel().astype(np.float32) - REACH_CELLS for axis in np.meshgrid(np.arange(SIDE), np.arange(SIDE)))
-_MONOMIALS = np.stack([np.ones_like(_X), _X, _Y, _X * _X, _X * _Y, _Y * _Y])
 
 
 @dataclass(frozen=True)
@@ -38,16 +36,11 @@ class Alignment:
     slope: Array
     covariance: Array
     """4 x 4, over east, north, heading (degrees) and height, as if the parts' errors were independent."""
-    support: Array
-    """For each part, the log-odds that it lies where this pose puts it rather than anywhere near."""
-    places_m: Array
-    """For each part, east and north of where this pose puts it."""
+    evidence: float
+    """The parts' summed log-odds of lying where this pose puts them, rather than anywhere else near."""
+    parts: int
     centred: bool
     """False if the parts ended near the rim of the area searched, where a better pose may lie just outside."""
-
-    @property
-    def evidence(self) -> float:
-        return float(self.support.sum())
 
 
 def align(
@@ -62,7 +55,7 @@ def align(
     fit.search(reach)
     for sigma_cells in (1.5, 1.0):
         fit.step(sigma_cells, _RELIEFS_M[1])
-    relief_m = max(_RELIEFS_M, key=lambda relief_m: fit.observe(_MATCH_SIGMA_CELLS, relief_m)[0].sum())
+    relief_m = max(_RELIEFS_M, key=lambda relief_m: _support(fit.observe(_MATCH_SIGMA_CELLS, relief_m)[0]).sum())
     for _ in range(3):
         information = fit.step(_MATCH_SIGMA_CELLS, relief_m)
     height_m = math.exp(fit.state[3])
@@ -73,10 +66,14 @@ def align(
         height_m=height_m,
         slope=fit.state[4:],
         covariance=np.linalg.inv(information)[:4, :4] * np.outer(units, units),
-        support=fit.observe(_MATCH_SIGMA_CELLS, relief_m)[0],
-        places_m=fit.state[:2] + fit.offsets_m,
+        evidence=evidence(fit.surfaces, fit.expected(), fit.observe(_MATCH_SIGMA_CELLS, relief_m)[0]),
+        parts=len(parts.slopes),
         centred=bool(np.percentile(np.abs(fit.expected()).max(axis=1), 90) < REACH_CELLS - 2),
     )
+
+
+def _support(odds: Array) -> Array:
+    return np.log(_CHANGED + (1 - _CHANGED) * odds)
 
 
 class _Fit:
@@ -86,7 +83,7 @@ class _Fit:
         self._rise_m, self._slope_sigma = np.zeros(len(parts.slopes)), _SLOPE_SIGMA
         self._move(state)
         self._follow_terrain()
-        self._surfaces = Surfaces.around(parts, features, features.to_pixel(state[:2] + self.offsets_m))
+        self.surfaces = Surfaces.around(parts, features, features.to_pixel(state[:2] + self.offsets_m))
 
     def _move(self, state: Array) -> None:
         self.state = state
@@ -115,32 +112,29 @@ class _Fit:
         # As complex numbers with rows down, a clockwise turn and a scale are one product.
         moves = (np.exp(scales + 1j * turns)[:, None] - 1) * (arms @ (1, 1j)) + self.expected() @ (1, 1j)
         columns, rows = (np.rint(axis).clip(-SIDE, SIDE).astype(int) + SIDE for axis in (moves.real, moves.imag))
-        odds = np.pad(self._surfaces.odds, ((0, 0), (SIDE + 1,) * 2, (SIDE + 1,) * 2), constant_values=0.5)
+        odds = np.pad(self.surfaces.odds, ((0, 0), (SIDE + 1,) * 2, (SIDE + 1,) * 2), constant_values=0.5)
         odds = odds[:, :-2] + 2 * odds[:, 1:-1] + odds[:, 2:]
         odds = odds[:, :, :-2] + 2 * odds[:, :, 1:-1] + odds[:, :, 2:]
-        shifted = sliding_window_view(np.log(_CHANGED + (1 - _CHANGED) / 16 * odds), (SIDE, SIDE), axis=(1, 2))
+        shifted = sliding_window_view(_support(odds / 16), (SIDE, SIDE), axis=(1, 2))
         totals = shifted[np.arange(len(arms)), rows, columns].sum(axis=1)
         best, row, column = np.unravel_index(totals.argmax(), totals.shape)
         pivot_m = self.state[:2] + middle_m + (np.array([column, row]) - REACH_CELLS) / self._cells_per_m
         position_m = pivot_m - math.exp(scales[best]) * ground_from_level(math.degrees(turns[best])) @ middle_m
-        self._move(np.array([*position_m, *(self.state[2:] + (turns[best], scales[best], 0, 0))]))
+        self._move(np.array([*position_m, self.state[2] + turns[best], self.state[3] + scales[best], *self.state[4:]]))
         self._follow_terrain()
 
     def expected(self) -> Array:
-        return self._features.to_pixel(self.state[:2] + self.offsets_m) - self._surfaces.middles
+        return self._features.to_pixel(self.state[:2] + self.offsets_m) - self.surfaces.middles
 
     def observe(self, sigma_cells: float, relief_m: float) -> tuple[Array, Array, Array]:
-        """Each part's support, with its gradient and curvature as the part's expected cell moves."""
+        """Each part's odds where the pose puts it, and the gradient and curvature of its support there."""
         expected, along = self.expected(), self._rays * self._cells_per_m * relief_m
         stretch = sigma_cells**2 + np.einsum("pi,pi->p", along, along)
         precision = (np.eye(2) - along[:, :, None] * along[:, None] / stretch[:, None, None]) / sigma_cells**2
-        pull = np.einsum("pij,pj->pi", precision, expected)
-        exponent = np.column_stack([-0.5 * (pull * expected).sum(axis=1), pull, precision.reshape(-1, 4)[:, [0, 1, 3]]])
-        exponent[:, 3:] *= (-0.5, -1.0, -0.5)
-        kernel = np.exp(np.maximum(exponent.astype(np.float32) @ _MONOMIALS, -40))
-        moments = ((kernel * self._surfaces.odds.reshape(len(kernel), -1)) @ _MONOMIALS.T).astype(np.float64)
-        matched = (1 - _CHANGED) * moments[:, 0] / (2 * math.pi * sigma_cells * np.sqrt(stretch))
-        trust = matched / (_CHANGED + matched)
+        kernel = gaussians(expected, precision)
+        moments = ((kernel * self.surfaces.odds.reshape(len(kernel), -1)) @ MONOMIALS.T).astype(np.float64)
+        matched = moments[:, 0] / (2 * math.pi * sigma_cells * np.sqrt(stretch))
+        trust = 1 - _CHANGED / np.exp(_support(matched))
         moments /= np.maximum(moments[:, :1], 1e-30)
         mean = moments[:, 1:3]
         spread = moments[:, [3, 4, 4, 5]].reshape(-1, 2, 2) - mean[:, :, None] * mean[:, None]
@@ -148,7 +142,7 @@ class _Fit:
         values, axes = np.linalg.eigh(precision - precision @ spread @ precision)
         curvature = (axes * np.maximum(values, 0.03 / stretch[:, None])[:, None]) @ axes.swapaxes(1, 2)
         gradient = np.einsum("pij,pj->pi", precision, mean - expected)
-        return np.log(_CHANGED + matched), trust[:, None] * gradient, trust[:, None, None] * curvature
+        return matched, trust[:, None] * gradient, trust[:, None, None] * curvature
 
     def step(self, sigma_cells: float, relief_m: float) -> Array:
         """One Newton step on the summed support. Returns the information matrix."""

@@ -2,12 +2,14 @@
 
 import math
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
 
+from kosim.arrays import Array
 from kosim.errors import MapError, ModelError
 from kosim.geometry.raster import Raster
 from kosim.inference.encoder import CONTEXT_PX, DESCRIPTOR_STRIDE, FEATURE_STRIDE, Encoder, to_int8
@@ -61,8 +63,10 @@ def _write_cache(map_: Map, encoder: Encoder, folder: Path, progress: Progress) 
     with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         new = Path(scratch) / "new"
         new.mkdir()
-        for level in range(len(LEVELS_M)):
-            _encode_level(map_, encoder, level, new, progress)
+        levels = range(len(LEVELS_M))
+        total = sum(len(_tiling(map_, level)[1]) for level in levels)
+        for done, _ in enumerate(chain(*(_encode_level(map_, encoder, level, new) for level in levels)), 1):
+            progress("Encoding the map", done, total)
         try:
             new.rename(folder)
         except OSError:
@@ -70,14 +74,20 @@ def _write_cache(map_: Map, encoder: Encoder, folder: Path, progress: Progress) 
                 raise
 
 
-def _encode_level(map_: Map, encoder: Encoder, level: int, folder: Path, progress: Progress) -> None:
-    resolution_m = LEVELS_M[level]
+def _tiling(map_: Map, level: int) -> tuple[Array, Array]:
+    """A level's rows and columns of pixels, in whole descriptor cells, and the first row and column of each tile."""
     west, south, east, north = map_.bounds_m
-    cell_m = resolution_m * DESCRIPTOR_STRIDE
+    cell_m = LEVELS_M[level] * DESCRIPTOR_STRIDE
     size = np.array([math.ceil(side / cell_m) * DESCRIPTOR_STRIDE for side in (north - south, east - west)])
-    corners = np.array(list(product(*(range(0, side, _TILE_PX) for side in size))))
+    return size, np.array(list(product(*(range(0, side, _TILE_PX) for side in size))))
+
+
+def _encode_level(map_: Map, encoder: Encoder, level: int, folder: Path) -> Iterator[None]:
+    """Write a level's files, yielding after each tile."""
+    resolution_m, (west, _, _, north) = LEVELS_M[level], map_.bounds_m
+    size, corners = _tiling(map_, level)
     files = {}
-    for done, corner in enumerate(corners, 1):
+    for corner in corners:
         first, last = np.maximum(corner - CONTEXT_PX, 0), np.minimum(corner + _TILE_PX + CONTEXT_PX, size)
         (top, left), (bottom, right) = first * resolution_m, last * resolution_m
         image = map_.imagery(resolution_m, (west + left, north - bottom, west + right, north - top)).values
@@ -88,6 +98,6 @@ def _encode_level(map_: Map, encoder: Encoder, level: int, folder: Path, progres
             (row, column), (skip_rows, skip_columns) = corner // stride, (corner - first) // stride
             tile = cells[0, skip_rows:, skip_columns:][: _TILE_PX // stride, : _TILE_PX // stride]
             files[name][row : row + tile.shape[0], column : column + tile.shape[1]] = to_int8(tile)
-        progress(f"Encoding the map at {resolution_m:.1f} m/px", done, len(corners))
+        yield
     for file in files.values():
         file.flush()

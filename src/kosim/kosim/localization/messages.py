@@ -64,7 +64,7 @@ class Queries:
 
     level: int
     poses: Array
-    """N x 4, float64: heading (degrees), height (m), and east and north (m) from the descriptor's middle to the body."""
+    """N x 4, float64: heading (degrees), height, and metres east and north from a descriptor's middle to the body."""
     descriptors: Array
     """N x rows x columns x channels, int8: one part for each cell of ground."""
 

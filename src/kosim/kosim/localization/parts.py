@@ -17,6 +17,20 @@ REACH_CELLS = 8
 SIDE = 2 * REACH_CELLS + 1
 _MIN_COVERAGE = 0.4  # As in training.
 
+_X, _Y = (axis.ravel().astype(np.float32) - REACH_CELLS for axis in np.meshgrid(np.arange(SIDE), np.arange(SIDE)))
+MONOMIALS = np.stack([np.ones_like(_X), _X, _Y, _X * _X, _X * _Y, _Y * _Y])
+"""Of each cell's (column, row) from the middle of a flattened surface."""
+
+
+def gaussians(means: Array, precisions: Array) -> Array:
+    """Bells of height 1 over a flattened surface, for means (..., 2) and inverse covariances (..., 2, 2)."""
+    pull = (precisions @ means[..., None])[..., 0]
+    exponent = np.empty((*pull.shape[:-1], 6), np.float32)
+    exponent[..., 0], exponent[..., 1:3] = -0.5 * (pull * means).sum(axis=-1), pull
+    exponent[..., 3:] = precisions[..., [0, 0, 1], [0, 1, 1]] * (-0.5, -1.0, -0.5)
+    bells = np.maximum(exponent.reshape(-1, 6) @ MONOMIALS, -40)  # Further down, subnormal numbers slow everything.
+    return np.exp(bells, out=bells).reshape(*pull.shape[:-1], -1)
+
 
 @dataclass(frozen=True)
 class Parts:

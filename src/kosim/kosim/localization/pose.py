@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from kosim.arrays import Array
 from kosim.flightlog.estimates import Estimate, Fix, State
 from kosim.geometry.attitude import bearing_deg, ground_from_level
 from kosim.inference.encoder import Encoder
@@ -20,8 +21,8 @@ from kosim.localization.tracker import Tracker
 # How far, in radians and log scale, each kind of hypothesis may be from the truth.
 _CANDIDATE_REACH = math.radians(HEADING_STEP_DEG) * 0.75
 _PREDICTION_REACH = math.radians(3.0)
-_FINALIST_REACH = math.radians(1.5)
-_FINALISTS = 3
+_FINALIST_REACH = math.radians(4.0)
+_BY_ALIGNMENT, _BY_RETRIEVAL = 3, 2  # Finalists from the top of each ranking.
 
 
 class PoseEstimator:
@@ -37,7 +38,10 @@ class PoseEstimator:
         ranked = self._follow(embedding) or self.compare(embedding, candidates)
         reason, fix = embedding.problem or verification.objection(ranked), None
         if reason is None:
-            fix = self._accept(embedding, ranked[0])
+            best = ranked[0]
+            fix = self.measure(best)
+            spread = self._covariance(best)[:2, :2]
+            self._tracker.hit(embedding, best.position_m, spread, bearing_deg(best.heading_deg), best.height_m)
         else:
             self._tracker.miss(embedding)
         state = State.SEARCHING if candidates.whole_map else State.TRACKING
@@ -59,10 +63,8 @@ class PoseEstimator:
         for patch in candidates.patches:
             template = mosaic.template(patch.level, patch.heading_deg, patch.height_m)
             rough.append(align(template, self._features, np.array([patch.east_m, patch.north_m]), _CANDIDATE_REACH))
-        finalists: list[Alignment] = []
-        for found in _ranked(rough):
-            if len(finalists) < _FINALISTS and not any(verification.same_place(found, other) for other in finalists):
-                finalists.append(found)
+        # Fine texture, such as strip fields, shows in descriptors but blurs away in rough features, so both get a say.
+        finalists = _distinct([*_distinct(_ranked(rough))[:_BY_ALIGNMENT], *filter(None, rough[:_BY_RETRIEVAL])])
         fine = []
         for found in finalists:
             # One level for all, so that their evidence is comparable.
@@ -71,21 +73,30 @@ class PoseEstimator:
             fine.append(align(template, self._features, found.position_m, _FINALIST_REACH, found.slope))
         return _ranked(fine)
 
-    def _accept(self, embedding: Embedding, best: Alignment) -> Fix:
-        covariance = verification.covariance(best, self._settings.sensors)
-        heading_deg = bearing_deg(best.heading_deg)
-        self._tracker.hit(embedding, best.position_m, covariance[:2, :2], heading_deg, best.height_m)
+    def _covariance(self, best: Alignment) -> Array:
+        return verification.covariance(best, self._settings.sensors, self._features.map.manifest.accuracy_m)
+
+    def measure(self, best: Alignment) -> Fix:
+        """An alignment on the map's grid, as a place on Earth and a heading from true north."""
         grid = self._features.map.grid
         convergence_deg = grid.convergence_deg(best.position_m)
         true_from_grid = np.eye(4)
         true_from_grid[:2, :2] = ground_from_level(convergence_deg)
         return Fix(
             *grid.to_geo(best.position_m),
-            heading_deg=bearing_deg(heading_deg + convergence_deg),
+            heading_deg=bearing_deg(best.heading_deg + convergence_deg),
             height_m=best.height_m,
-            covariance=true_from_grid @ covariance @ true_from_grid.T,
+            covariance=true_from_grid @ self._covariance(best) @ true_from_grid.T,
             evidence=best.evidence,
         )
+
+
+def _distinct(alignments: list[Alignment]) -> list[Alignment]:
+    kept: list[Alignment] = []
+    for alignment in alignments:
+        if not any(verification.same_place(alignment, other) for other in kept):
+            kept.append(alignment)
+    return kept
 
 
 def _ranked(alignments: list[Alignment | None]) -> list[Alignment]:

@@ -1,7 +1,7 @@
 """The second stage: the gallery patches most like a group's mosaic.
 
-The gallery has a patch at every descriptor cell of every level. A patch's descriptor is the grid of cells around it, each
-a part, so scoring them all is one correlation, and overlapping patches share their storage.
+The gallery has a patch at every descriptor cell of every level. A patch's descriptor is the grid of cells around it,
+each a part, so scoring them all is one correlation, and overlapping patches share their storage.
 """
 
 from itertools import product
@@ -78,8 +78,8 @@ def correlate(gallery: Raster, average: Array, descriptors: Array, corner: Array
     """The best score of any descriptor at each place, and which one had it.
 
     Scores are relative to a patch of `average` cells, and per unit of the descriptor's length; otherwise the largest
-    descriptor would always win. `places` counts the columns and rows at which a descriptor's first cell is put, starting from `corner`. The gallery
-    is taken in tiles, so memory does not grow with the map beyond the result.
+    descriptor would always win. `places` counts the columns and rows at which a descriptor's first cell is put,
+    starting from `corner`. The gallery is taken in tiles, so memory does not grow with the map beyond the result.
     """
     size = np.array(descriptors.shape[2:0:-1])
     tile = np.minimum(places + size - 1, np.maximum(_TILE_CELLS, 2 * size))

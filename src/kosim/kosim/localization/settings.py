@@ -7,29 +7,27 @@ from kosim.settings import Settings
 
 
 class SearchSettings(Settings):
-    top_k: int = Field(20, ge=2, le=200)
+    top_k: int = Field(default=20, ge=2, le=200)
     """Gallery patches that are aligned and compared in a search."""
-    max_off_nadir_deg: float = Field(62.0, ge=10, le=75)
+    max_off_nadir_deg: float = Field(default=62.0, ge=10, le=75)
     """Ground seen at a flatter angle than this is left out: there, a 10 m tree hides 19 m."""
 
 
 class SensorSettings(Settings):
-    compass_error_deg: float = Field(18.0, ge=0, le=180)
+    compass_error_deg: float = Field(default=18.0, ge=0, le=180)
     """How far from the compass a search looks. 180 ignores the compass."""
-    height_error: float = Field(0.25, ge=0, le=0.6)
+    height_error: float = Field(default=0.25, ge=0, le=0.6)
     """How wrong the height may be, as a share of the true height."""
-    tilt_sigma_deg: float = Field(0.3, ge=0)
+    tilt_sigma_deg: float = Field(default=0.3, ge=0)
     """The error of roll and pitch, camera mounting included. It enters the covariance, times the height."""
-    map_sigma_m: float = Field(0.7, ge=0)
-    """The error of the map's georeference, each way. It enters the covariance."""
 
 
 class TrackingSettings(Settings):
-    acceleration_sigma_m_s2: float = Field(2.0, gt=0)
+    acceleration_sigma_m_s2: float = Field(default=2.0, gt=0)
     """How much the velocity typically changes in a second."""
-    max_misses: int = Field(3, ge=1)
+    max_misses: int = Field(default=3, ge=1)
     """Groups in a row without a fix after which the whole map is searched again."""
-    max_gap_s: float = Field(10.0, gt=0)
+    max_gap_s: float = Field(default=10.0, gt=0)
     """A prediction older than this is not used."""
 
 

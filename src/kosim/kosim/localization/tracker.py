@@ -67,6 +67,9 @@ class Tracker:
                 gain = prediction.covariance[:, :2] @ weight
                 motion = prediction.motion + gain @ innovation
                 spread = prediction.covariance - gain @ prediction.covariance[:2]
+                # Tilt and map errors last from fix to fix, so the track is never surer of its position than one fix.
+                shortfall_m2 = np.linalg.eigvalsh(covariance)[0] - np.linalg.eigvalsh(spread[:2, :2])[0]
+                spread[:2, :2] += np.eye(2) * max(shortfall_m2, 0)
         compass_deg = _compass_deg(embedding)
         offset_deg = None if compass_deg is None else wrap_deg(heading_deg - compass_deg)
         ratio = height_m / embedding.height_m

@@ -11,8 +11,8 @@ from kosim.geometry.attitude import wrap_deg
 from kosim.localization.alignment import Alignment
 from kosim.localization.settings import SensorSettings
 
-MIN_EVIDENCE = 30.0
-MIN_LEAD = 10.0
+MIN_EVIDENCE = 8.0
+MIN_LEAD = 3.0
 MAX_SIGMA_M = 10.0
 _CORRELATED_PARTS = 2.0
 
@@ -33,6 +33,6 @@ def objection(ranked: Sequence[Alignment]) -> Reason | None:
     return None
 
 
-def covariance(alignment: Alignment, sensors: SensorSettings) -> Array:
-    unseen_m2 = (alignment.height_m * math.radians(sensors.tilt_sigma_deg)) ** 2 + sensors.map_sigma_m**2
+def covariance(alignment: Alignment, sensors: SensorSettings, map_accuracy_m: float) -> Array:
+    unseen_m2 = (alignment.height_m * math.radians(sensors.tilt_sigma_deg)) ** 2 + map_accuracy_m**2
     return alignment.covariance * _CORRELATED_PARTS + np.diag([unseen_m2, unseen_m2, 0.0, 0.0])

@@ -23,16 +23,30 @@ RESOLUTION_M = 1.0
 MAX_SIDE_M = 50_000.0
 """Ten times the side of KoSim-GL's whole area. A wider spread is nearly always a file from another place."""
 
+SURVEY_ACCURACY_M, BASEMAP_ACCURACY_M = 1.0, 5.0
+"""Assumed when none is stated. Surveyed orthophotos of different years agree to about a metre. Web Mercator imagery is
+usually cut from a satellite basemap, which is placed without ground control and sits several metres off."""
+
 _BLOCK_PX = 2048
 
 
-def build_map(orthos: Sequence[Path], folder: Path, dem: Path | None = None, progress: Progress = silent) -> Map:
+def build_map(
+    orthos: Sequence[Path],
+    folder: Path,
+    dem: Path | None = None,
+    progress: Progress = silent,
+    accuracy_m: float | None = None,
+) -> Map:
     """Resample imagery into `folder`. Where files overlap, the later one wins.
 
     An existing map is replaced only once the new one is whole; any other folder that holds something is refused.
     """
     _check_replaceable(folder, [*orthos, *filter(None, [dem])])
     sources = [Ortho(path) for path in orthos]
+    if accuracy_m is None:
+        accuracy_m = BASEMAP_ACCURACY_M if any(source.is_web_mercator for source in sources) else SURVEY_ACCURACY_M
+    if not 0 <= accuracy_m < math.inf:
+        raise MapError(f"a map's accuracy is a distance in metres, not {accuracy_m}")
     grid, bounds_m = _place(sources)
     terrain = read_terrain(dem, grid, bounds_m, fill=False) if dem else None
 
@@ -49,6 +63,7 @@ def build_map(orthos: Sequence[Path], folder: Path, dem: Path | None = None, pro
             origin_lon_deg=grid.lon_deg,
             bounds_m=bounds_m,
             resolution_m=RESOLUTION_M,
+            accuracy_m=accuracy_m,
             has_terrain=terrain is not None,
             sources=tuple(path.name for path in orthos),
             imagery_hash=imagery_hash,

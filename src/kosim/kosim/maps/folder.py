@@ -34,6 +34,8 @@ class Manifest(Settings):
     origin_lon_deg: float
     bounds_m: Bounds
     resolution_m: float
+    accuracy_m: float
+    """The error of the imagery's georeference: one sigma, each way."""
     has_terrain: bool
     sources: tuple[str, ...]
     """The names of the files that the map was built from."""

@@ -49,6 +49,7 @@ class Source:
                 raise MapError(f"{path}: its coordinate system is not tied to the Earth") from error
             x, y = np.tensordot(np.reshape(file.transform, (3, 3))[:2], [columns, rows, np.ones_like(rows)], 1)
             self._lon_deg, self._lat_deg = to_geo.transform(x, y)
+            self.is_web_mercator = file.crs.to_dict().get("proj") in ("merc", "webmerc")
             self._pixels = file.width * file.height
         if not (np.abs(self._lat_deg) <= 90).all():
             raise MapError(f"{path} lies off the Earth; check its coordinate system and the order of its axes")

@@ -1,0 +1,118 @@
+"""The places that the benchmarks fly over. Each pairs camera imagery with a map of another date."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from kosim.flightlog.groups import Height, View, ViewGroup
+from kosim.geometry.attitude import Attitude
+from kosim.geometry.rig import load_rig
+from kosim.maps.build import build_map
+from kosim.maps.folder import MANIFEST, Map
+from kosim.simulation.draped import DrapedOrtho
+from kosim.simulation.town import Town
+from kosim.simulation.world import World
+from kosim.training.places import HELD_OUT_STRIP
+
+COMPASS_SIGMA_DEG, TILT_SIGMA_DEG, HEIGHT_SIGMA = 3.0, 0.3, 0.02
+LEAN_SIGMA_DEG = 3.0
+REACH = math.tan(math.radians(30))
+"""How far the default rig sees to each side, in heights."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    group: ViewGroup
+    lat_deg: float
+    lon_deg: float
+    heading_deg: float
+    height_m: float
+
+
+@dataclass(frozen=True)
+class Ground:
+    """Two rasters of one place, or a town's seed. Groups are drawn east of `west_share` of the map's width."""
+
+    name: str
+    work: Path
+    camera: Path | None = None
+    ortho: Path | None = None
+    town_seed: int = 0
+    west_share: float = 0.0
+
+    @property
+    def site(self) -> str:
+        """The same for all dates of a place."""
+        return self.name.split("-")[0]
+
+    @cached_property
+    def world(self) -> World:
+        return DrapedOrtho.open(self.camera) if self.camera else Town(self.town_seed)
+
+    @cached_property
+    def map(self) -> Map:
+        folder = self.work / self.name
+        if (folder / MANIFEST).exists():
+            return Map.open(folder)
+        if self.ortho:
+            return build_map([self.ortho], folder)
+        ortho, dem = self.world.write_map_sources(self.work / f"{self.name}-sources")
+        return build_map([ortho], folder, dem)
+
+    def samples(self, rng: np.random.Generator, heights_m: list[float], compass: bool = True) -> Iterator[Sample]:
+        """One group for each height, at a uniformly random heading and place with imagery all around."""
+        cover = self.map.imagery(8.0)
+        covered = cover.values[..., 3].copy()
+        covered[:, : math.ceil(covered.shape[1] * self.west_share)] = 0
+        clearance_m = cv2.distanceTransform(np.pad(covered, 1), cv2.DIST_L2, 5)[1:-1, 1:-1] * cover.resolution_m
+        rig = load_rig()
+        for height_m in heights_m:
+            pixel = rng.choice(np.argwhere(clearance_m > REACH * height_m))[::-1] + rng.uniform(-0.5, 0.5, 2)
+            lat_deg, lon_deg = self.map.grid.to_geo(cover.to_position(pixel))
+            position_m = self.world.grid.to_grid(lat_deg, lon_deg)
+            body = np.array([*position_m, float(self.world.ground_m(position_m)) + height_m])
+            true = Attitude(*rng.normal(0, LEAN_SIGMA_DEG, 2), rng.uniform(0, 360))
+            roll, pitch, heading, scale = rng.normal(
+                0, (TILT_SIGMA_DEG, TILT_SIGMA_DEG, COMPASS_SIGMA_DEG, HEIGHT_SIGMA)
+            )
+            sensed = Attitude(
+                true.roll_deg + roll, true.pitch_deg + pitch, true.heading_deg + heading if compass else None
+            )
+            views = tuple(View(camera, self.world.render(camera, body, true)) for camera in rig.values())
+            group = ViewGroup(0, views, sensed, Height(height_m * (1 + scale)))
+            yield Sample(group, lat_deg, lon_deg, true.heading_deg, height_m)
+
+
+def grounds(data: Path, work: Path, split: str) -> dict[str, list[Ground]]:
+    """By kind. Thresholds are chosen on `val`; the forest strip serves both, as there is no other forest with dates."""
+
+    def szada(number: int) -> Ground:
+        camera, ortho = (data / split / "szada" / f"{number}{date}.tif" for date in ("ab" if number % 2 else "ba"))
+        return Ground(f"szada{number}", work, camera, ortho)
+
+    def forest(camera: int, ortho: int) -> Ground:
+        files = (data / "train" / "columbia" / f"{year}.tif" for year in (camera, ortho))
+        return Ground(f"forest-{ortho}", work, *files, west_share=1 - HELD_OUT_STRIP)
+
+    def erie(camera: int, ortho: int) -> Ground:
+        return Ground(
+            f"erie-{ortho}", work, *(data / "test" / "erie" / f"ortho_{year}.tif" for year in (camera, ortho))
+        )
+
+    def towns(*seeds: int) -> list[Ground]:
+        return [Ground(f"town{seed}", work, town_seed=seed) for seed in seeds]
+
+    forests = [forest(2017, 2010), forest(2010, 2014), forest(2014, 2017)]
+    if split == "val":
+        return {"szada": [szada(6), szada(7)], "forest": forests, "town": towns(101, 102)}
+    return {
+        "erie": [erie(2017, 2011), erie(2021, 2014), erie(2014, 2017), erie(2011, 2021)],
+        "szada": [szada(number) for number in range(1, 6)],
+        "forest": forests,
+        "town": towns(201, 202, 203, 204),
+    }
