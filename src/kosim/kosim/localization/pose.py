@@ -7,13 +7,14 @@ import numpy as np
 from kosim.arrays import Array
 from kosim.flightlog.estimates import Estimate, Fix, State
 from kosim.geometry.attitude import bearing_deg, ground_from_level
-from kosim.inference.encoder import Encoder
+from kosim.inference.encoder import FEATURE_STRIDE, Encoder
 from kosim.localization import verification
 from kosim.localization.alignment import Alignment, align
 from kosim.localization.embedder import HEADING_STEP_DEG
 from kosim.localization.map_features import MapFeatures
 from kosim.localization.messages import Candidates, Embedding, Outcome
-from kosim.localization.pyramid import ALIGNMENT_BUDGET_PX, level_for
+from kosim.localization.parts import REACH_CELLS
+from kosim.localization.pyramid import ALIGNMENT_BUDGET_PX, LEVELS_M, level_for
 from kosim.localization.settings import LocalizerSettings
 from kosim.localization.templates import MosaicEncoder
 from kosim.localization.tracker import Tracker
@@ -35,7 +36,11 @@ class PoseEstimator:
 
     def estimate(self, embedding: Embedding, candidates: Candidates) -> Outcome:
         self._features.check_model(embedding.model_hash)
-        ranked = self._follow(embedding) or self.compare(embedding, candidates)
+        followed = self._follow(embedding)
+        if followed and _settles_it(followed, candidates):
+            ranked = [followed]
+        else:
+            ranked = _ranked([followed, *self.compare(embedding, candidates)])
         reason, fix = embedding.problem or verification.objection(ranked), None
         if reason is None:
             best = ranked[0]
@@ -47,13 +52,13 @@ class PoseEstimator:
         state = State.SEARCHING if candidates.whole_map else State.TRACKING
         return Outcome(Estimate(embedding.stamp_ns, state, fix, reason), self._tracker.prior)
 
-    def _follow(self, embedding: Embedding) -> list[Alignment]:
-        """The prediction, aligned, if that is good enough for a fix."""
+    def _follow(self, embedding: Embedding) -> Alignment | None:
+        """The tracker's prediction, aligned."""
         prediction = self._tracker.predict(embedding.stamp_ns)
         if prediction is None or embedding.template is None:
-            return []
+            return None
         found = align(embedding.template, self._features, prediction.motion[:2], _PREDICTION_REACH)
-        return [found] if found and found.centred and verification.objection([found]) is None else []
+        return found if found and found.centred else None
 
     def compare(self, embedding: Embedding, candidates: Candidates) -> list[Alignment]:
         """Align every candidate at its own level, then the best few again in full detail. Best first."""
@@ -89,6 +94,15 @@ class PoseEstimator:
             covariance=true_from_grid @ self._covariance(best) @ true_from_grid.T,
             evidence=best.evidence,
         )
+
+
+def _settles_it(followed: Alignment, candidates: Candidates) -> bool:
+    """Whether the prediction is a fix and retrieval, which looked further around, likes the same place best."""
+    if not candidates.patches or verification.objection([followed]):
+        return False
+    patch = candidates.patches[0]
+    reach_m = REACH_CELLS * FEATURE_STRIDE * LEVELS_M[patch.level]
+    return math.dist(followed.position_m, (patch.east_m, patch.north_m)) < reach_m
 
 
 def _distinct(alignments: list[Alignment]) -> list[Alignment]:

@@ -12,7 +12,7 @@ from kosim.localization.alignment import Alignment
 from kosim.localization.settings import SensorSettings
 
 MIN_EVIDENCE = 8.0
-MIN_LEAD = 3.0
+MAX_RIVAL_SHARE = 0.6
 MAX_SIGMA_M = 10.0
 _CORRELATED_PARTS = 2.0
 
@@ -26,7 +26,7 @@ def objection(ranked: Sequence[Alignment]) -> Reason | None:
     if not ranked or ranked[0].evidence < MIN_EVIDENCE:
         return Reason.NO_MATCH
     best = ranked[0]
-    if any(best.evidence - rival.evidence < MIN_LEAD for rival in ranked[1:] if not same_place(best, rival)):
+    if any(rival.evidence > MAX_RIVAL_SHARE * best.evidence for rival in ranked[1:] if not same_place(best, rival)):
         return Reason.AMBIGUOUS
     if np.linalg.eigvalsh(best.covariance[:2, :2])[-1] * _CORRELATED_PARTS > MAX_SIGMA_M**2:
         return Reason.IMPRECISE
