@@ -102,10 +102,11 @@ def test_ctrl_c_leaves_no_process_and_keeps_the_fixes_so_far(in_flight, tmp_path
 def test_a_dying_node_ends_the_flight_with_an_error(in_flight, tmp_path):
     children = " ".join(path.read_text() for path in Path(f"/proc/{in_flight.pid}/task").glob("*/children")).split()
     (retriever,) = [pid for pid in children if "kosim_retrieval/retriever" in Path(f"/proc/{pid}/cmdline").read_text()]
-    os.kill(int(retriever), signal.SIGKILL)
+    # Even a clean exit counts. SIGKILL would leave its shared memory behind.
+    os.kill(int(retriever), signal.SIGTERM)
     status, log = ended(in_flight, tmp_path)
     assert status == 1
-    assert "retriever stopped before the flight's end (signal 9)" in log
+    assert "retriever stopped before the flight's end (exit status 0)" in log
 
 
 def test_two_flights_at_once_share_no_port_domain_or_folder(small_map, tmp_path, monkeypatch):

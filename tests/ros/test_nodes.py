@@ -72,6 +72,13 @@ def test_a_node_that_cannot_start_says_why_in_one_line(node, parameters, cause):
     assert line.startswith(f"{node[1]}: ") and cause in line
 
 
+def test_a_camera_whose_name_cannot_be_a_topic_is_named_in_one_line(tmp_path):
+    (tmp_path / "rig.yaml").write_text("cameras: {front-left: {width: 64, height: 48, hfov_deg: 30, pitch_deg: -90}}")
+    result = run_node("kosim_sync", "view_grouper", f"rig:={tmp_path / 'rig.yaml'}")
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 1 and "front-left" in line
+
+
 def test_an_embedding_from_another_model_is_an_error(small_map, captures, tmp_path, capfd):
     embedding = replace(Localizer(small_map).embedder.embed(captures[0].group, None), model_hash="another")
     with graph(patient_nodes(small_map)[2:], tmp_path) as probe:

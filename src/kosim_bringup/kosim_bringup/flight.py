@@ -47,9 +47,9 @@ class FlightArguments(Settings):
     def _airsim_is_usable(self) -> "FlightArguments":
         host, _, port = self.airsim.rpartition(":")
         if self.airsim and not (host and port.isdecimal() and 0 < int(port) < 2**16):
-            raise ValueError(f"airsim is HOST:PORT, such as 127.0.0.1:41451, not {self.airsim!r}")
+            raise InputError(f"airsim is HOST:PORT, such as 127.0.0.1:41451, not {self.airsim!r}")
         if self.airsim and not self.map:
-            raise ValueError("airsim:= needs map:=DIR, a map of that world from `kosim map build`")
+            raise InputError("airsim:= needs map:=DIR, a map of that world from `kosim map build`")
         return self
 
 
