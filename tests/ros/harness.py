@@ -34,8 +34,8 @@ class Probe:
 
     def __init__(self, context):
         self.node = rclpy.create_node("probe", context=context)
-        self._executor = SingleThreadedExecutor(context=context)
-        self._executor.add_node(self.node)
+        self.executor = SingleThreadedExecutor(context=context)
+        self.executor.add_node(self.node)
         self.processes = {}
 
     def listen(self, kind, topic, profile=qos.RECORD):
@@ -49,7 +49,7 @@ class Probe:
         while not (result := condition()):
             assert time.monotonic() < deadline, "waited in vain"
             assert not [name for name, process in self.processes.items() if process.poll() is not None]
-            self._executor.spin_once(0.02)
+            self.executor.spin_once(0.02)
         return result
 
     def stamped(self, messages, stamp_ns):
@@ -83,6 +83,7 @@ def graph(nodes, folder):
         try:
             yield probe
         finally:
+            probe.executor.shutdown()
             probe.node.destroy_node()
             rclpy.shutdown(context=context)
 

@@ -54,15 +54,15 @@ def _spin(node_class: str, stop: _Stop) -> None:
 
     create = pkgutil.resolve_name(node_class)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node = None
+    executor, node = SingleThreadedExecutor(), None
     try:
         node = create()
-        executor = SingleThreadedExecutor()
         executor.add_node(node)
         while not stop.asked:
             executor.spin_once(_POLL_S)
     finally:
         stop.ignore_signals()
+        executor.shutdown()
         if node is not None:
             node.destroy_node()
         rclpy.shutdown()
