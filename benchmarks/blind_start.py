@@ -143,7 +143,7 @@ def table_line(records: list[dict]) -> str:
 def main(data: Path, work: Path, split: str = "test", groups: int = 200, only: str = "", weights: str = "") -> None:
     by_kind, encoder = grounds(data, work, split), Encoder(EncoderSettings(weights=weights, threads=1))
     print(
-        "| Case | Groups | Fixed within 10 m (95% interval) | Fixed | In top 20 | Median error | In 95% ellipse "
+        "| Case | Groups | Fixed within 10 m (95% interval) | Fixed | Shortlisted | Median error | In 95% ellipse "
         "| Over 50 m | Wrong-map fixes | CPU s |\n" + "|---" * 10 + "|"
     )
     for row in ROWS:

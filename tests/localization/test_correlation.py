@@ -16,13 +16,11 @@ from kosim.maps.build import build_map
 def test_gallery_scores_are_right_across_tiles_and_past_the_edges():
     rng = np.random.default_rng(0)
     gallery = Raster(rng.integers(1, 99, (70, 130, 3), np.int8), 0, 0, 1)
-    descriptors, average = rng.integers(-99, 99, (4, 5, 7, 3), np.int8), np.full(3, 50, np.float32)
+    descriptors, average = rng.normal(0, 0.01, (4, 5, 7, 3)).astype(np.float32), np.full(3, 50, np.float32)
     scores, winners = correlate(gallery, average, descriptors, np.array([-3, -2]), np.array([130, 70]))
     for column, row in [(0, 0), (129, 69), *rng.integers(0, (130, 70), (200, 2))]:
         patch = gallery.window(column - 3, row - 2, 7, 5)
-        each = [
-            ((patch - average) * (patch != 0) * one).sum() / np.linalg.norm(one) / INT8_SCALE for one in descriptors
-        ]
+        each = [((patch - average) * (patch != 0) * one).sum() for one in descriptors]
         assert (scores[row, column], winners[row, column]) == (pytest.approx(max(each), abs=1e-4), np.argmax(each))
 
 

@@ -18,7 +18,7 @@ from kosim.localization.map_features import MapFeatures
 from kosim.localization.messages import Template
 from kosim.localization.parts import MONOMIALS, REACH_CELLS, SIDE, Parts, Surfaces, gaussians
 
-_CHANGED = 0.2  # The chance that a part shows something that the map does not, which caps the harm that it can do.
+_CHANGED = 0.6  # The chance that a part shows something that the map does not, which caps the harm that it can do.
 _SEARCH_STEP_CELLS = 1.6  # How far a typical outer part moves between the turns or scales that are tried.
 _MATCH_SIGMA_CELLS = 0.6  # The least that keeps a sum over whole cells smooth in between.
 _RELIEFS_M = (1.5, 5.0, 12.0)  # Fields and houses; woods; towers and unmapped hills. The likeliest is used.

@@ -56,7 +56,7 @@ class Embedder:
 
         encoder, compass_deg, template = MosaicEncoder(mosaic, self._encoder), group.attitude.heading_deg, None
         if prior and prediction:
-            heading_deg = expected_heading_deg(prior, compass_deg)
+            heading_deg = expected_heading_deg(prior, group.attitude)
             template = encoder.template(level, heading_deg, height_m)
             steered = compass_deg is not None and prior.compass_offset_deg is not None
             turn_deg = HEADING_STEP_DEG if steered else _TURN_RATE_DEG_S * prediction.elapsed_s

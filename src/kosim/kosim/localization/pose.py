@@ -1,6 +1,7 @@
 """The last stage: from candidates to a fix, or to the reason for none. Only this stage remembers earlier groups."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,12 +13,12 @@ from kosim.localization import verification
 from kosim.localization.alignment import Alignment, align
 from kosim.localization.embedder import HEADING_STEP_DEG
 from kosim.localization.map_features import MapFeatures
-from kosim.localization.messages import Candidates, Embedding, Outcome
+from kosim.localization.messages import Candidate, Candidates, Embedding, Outcome
 from kosim.localization.parts import REACH_CELLS
 from kosim.localization.pyramid import ALIGNMENT_BUDGET_PX, LEVELS_M, level_for
 from kosim.localization.settings import LocalizerSettings
 from kosim.localization.templates import MosaicEncoder
-from kosim.localization.tracker import Tracker
+from kosim.localization.tracker import Tracker, expected_heading_deg
 
 # How far, in radians and log scale, each kind of hypothesis may be from the truth.
 _CANDIDATE_REACH = math.radians(HEADING_STEP_DEG) * 0.75
@@ -55,28 +56,38 @@ class PoseEstimator:
     def _follow(self, embedding: Embedding) -> Alignment | None:
         """The tracker's prediction, aligned."""
         prediction = self._tracker.predict(embedding.stamp_ns)
-        if prediction is None or embedding.template is None:
+        if prediction is None or embedding.mosaic is None or embedding.height_m is None:
             return None
-        found = align(embedding.template, self._features, prediction.motion[:2], _PREDICTION_REACH)
+        template = embedding.template
+        if template is None:  # In a live graph, this group was embedded before the track's first fix came back.
+            prior, mosaic = self._tracker.prior, MosaicEncoder(embedding.mosaic, self._encoder)
+            height_m = embedding.height_m * prior.height_ratio
+            level = level_for(mosaic.area_m2(height_m), ALIGNMENT_BUDGET_PX)
+            template = mosaic.template(level, expected_heading_deg(prior, embedding.attitude), height_m)
+        found = align(template, self._features, prediction.motion[:2], _PREDICTION_REACH)
         return found if found and found.centred else None
 
     def compare(self, embedding: Embedding, candidates: Candidates) -> list[Alignment]:
         """Align every candidate at its own level, then the best few again in full detail. Best first."""
-        if embedding.mosaic is None or embedding.height_m is None:
+        if embedding.mosaic is None or not candidates.patches:
             return []
-        mosaic, rough = MosaicEncoder(embedding.mosaic, self._encoder), []
-        for patch in candidates.patches:
-            template = mosaic.template(patch.level, patch.heading_deg, patch.height_m)
-            rough.append(align(template, self._features, np.array([patch.east_m, patch.north_m]), _CANDIDATE_REACH))
-        # Fine texture, such as strip fields, shows in descriptors but blurs away in rough features, so both get a say.
-        finalists = _distinct([*_distinct(_ranked(rough))[:_BY_ALIGNMENT], *filter(None, rough[:_BY_RETRIEVAL])])
-        fine = []
-        for found in finalists:
-            # One level for all, so that their evidence is comparable.
-            level = level_for(mosaic.area_m2(finalists[0].height_m), ALIGNMENT_BUDGET_PX)
+        mosaic = MosaicEncoder(embedding.mosaic, self._encoder)
+
+        def from_patch(patch: Candidate, level: int) -> Alignment | None:
+            template = mosaic.template(level, patch.heading_deg, patch.height_m)
+            return align(template, self._features, np.array([patch.east_m, patch.north_m]), _CANDIDATE_REACH)
+
+        def refined(found: Alignment, level: int) -> Alignment | None:
             template = mosaic.template(level, found.heading_deg, found.height_m)
-            fine.append(align(template, self._features, found.position_m, _FINALIST_REACH, found.slope))
-        return _ranked(fine)
+            return align(template, self._features, found.position_m, _FINALIST_REACH, found.slope)
+
+        finalists = _distinct(_ranked([from_patch(patch, patch.level) for patch in candidates.patches]))[:_BY_ALIGNMENT]
+        # One level for all, so that their evidence is comparable.
+        level = level_for(mosaic.area_m2(candidates.patches[0].height_m), ALIGNMENT_BUDGET_PX)
+        if level < candidates.patches[0].level:
+            # Fine texture, such as strip fields, shows in descriptors but blurs away in rough features.
+            finalists += _ranked([from_patch(patch, level) for patch in candidates.patches[:_BY_RETRIEVAL]])
+        return _ranked([refined(found, level) for found in _distinct(_ranked(finalists))])
 
     def _covariance(self, best: Alignment) -> Array:
         return verification.covariance(best, self._settings.sensors, self._features.map.manifest.accuracy_m)
@@ -113,5 +124,5 @@ def _distinct(alignments: list[Alignment]) -> list[Alignment]:
     return kept
 
 
-def _ranked(alignments: list[Alignment | None]) -> list[Alignment]:
+def _ranked(alignments: Sequence[Alignment | None]) -> list[Alignment]:
     return sorted(filter(None, alignments), key=lambda alignment: -alignment.evidence)

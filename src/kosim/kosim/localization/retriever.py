@@ -21,6 +21,9 @@ from kosim.localization.tracker import predict
 _SEPARATION_CELLS = 2  # Alignment reaches this far, so a peak that near a higher one is the same place.
 _TRACKING_SIGMAS, _TRACKING_MARGIN_CELLS = 4.0, 3
 _TRACKING_TOP_K = 4  # The prediction's surroundings hold few distinct places.
+# A higher hypothesis has more parts, and so scores more on any ground of the right kind. On validation ground this
+# power of the height evens that out, and a slight preference for the sensor's own height settles near ties.
+_SIZE_BIAS, _HEIGHT_TRUST = 0.55, 0.15
 _AVERAGED_CELLS = 256  # Each way: enough for a mean, without reading a large map whole.
 _TILE_CELLS, _TILES_AT_ONCE = 64, 16
 
@@ -53,7 +56,7 @@ class Retriever:
 def _average_cell(gallery: Raster) -> Array:
     step = 1 + max(gallery.values.shape[:2]) // _AVERAGED_CELLS
     cells = gallery.values[::step, ::step]
-    return cells.sum(axis=(0, 1), dtype=np.float32) / np.float32(max(np.count_nonzero(cells.any(axis=-1)), 1))
+    return cells.sum(axis=(0, 1), dtype=np.float32) / np.float32(np.any(cells, axis=-1).sum() or 1)
 
 
 def _best_patches(
@@ -62,7 +65,7 @@ def _best_patches(
     """Among the patches whose middles lie in a block of (column, row) cells."""
     size = np.array(queries.descriptors.shape[2:0:-1])
     corner = first - size // 2
-    scores, winners = correlate(gallery, average, queries.descriptors, corner, last - first)
+    scores, winners = correlate(gallery, average, _comparable(queries), corner, last - first)
     neighbourhood = np.ones((2 * _SEPARATION_CELLS + 1,) * 2, np.uint8)
     rows, columns = np.nonzero((scores == cv2.dilate(scores, neighbourhood)) & (scores > 1e-3))
     patches = []
@@ -74,25 +77,32 @@ def _best_patches(
     return tuple(patches)
 
 
+def _comparable(queries: Queries) -> Array:
+    """The descriptors, scaled so that their scores can be ranked together."""
+    vectors = queries.descriptors.astype(np.float32)
+    stretch = np.log(queries.poses[:, 1] / np.median(queries.poses[:, 1]))
+    weights = np.exp(-_SIZE_BIAS * stretch - _HEIGHT_TRUST * np.abs(stretch))
+    weights /= np.sqrt(np.einsum("nhwc,nhwc->n", vectors, vectors)) * INT8_SCALE + 1e-6
+    return vectors * weights.astype(np.float32)[:, None, None, None]
+
+
 def correlate(gallery: Raster, average: Array, descriptors: Array, corner: Array, places: Array) -> tuple[Array, Array]:
     """The best score of any descriptor at each place, and which one had it.
 
-    Scores are relative to a patch of `average` cells, and per unit of the descriptor's length; otherwise the largest
-    descriptor would always win. `places` counts the columns and rows at which a descriptor's first cell is put,
-    starting from `corner`. The gallery is taken in tiles, so memory does not grow with the map beyond the result.
+    Scores are relative to a patch of `average` cells. `places` counts the columns and rows at which a descriptor's
+    first cell is put, starting from `corner`. The gallery is taken in tiles, so memory does not grow with the map
+    beyond the result.
     """
     size = np.array(descriptors.shape[2:0:-1])
     tile = np.minimum(places + size - 1, np.maximum(_TILE_CELLS, 2 * size))
     shape = [fft.next_fast_len(int(side), real=True) for side in tile[::-1]]
     step = np.array(shape[::-1]) - size + 1
-    vectors = descriptors.astype(np.float32)
-    vectors /= np.sqrt(np.einsum("nhwc,nhwc->n", vectors, vectors))[:, None, None, None] * INT8_SCALE + 1e-6
-    spectra = np.ascontiguousarray(fft.rfft2(vectors.transpose(1, 2, 3, 0), shape, axes=(0, 1)).conj())
+    spectra = np.ascontiguousarray(fft.rfft2(descriptors.transpose(1, 2, 3, 0), shape, axes=(0, 1)).conj())
 
     scores, winners = np.empty(places[::-1], np.float32), np.empty(places[::-1], np.int16)
     starts = list(product(range(0, places[0], step[0]), range(0, places[1], step[1])))
     for batch in (starts[index : index + _TILES_AT_ONCE] for index in range(0, len(starts), _TILES_AT_ONCE)):
-        tiles = np.stack([gallery.window(*(corner + start), shape[1], shape[0]) for start in batch], axis=2)
+        tiles = np.stack([gallery.window(x, y, shape[1], shape[0]) for x, y in corner + np.array(batch)], axis=2)
         products = fft.rfft2((tiles - average) * tiles.any(axis=-1, keepdims=True), axes=(0, 1)) @ spectra
         surfaces = fft.irfft2(products, shape, axes=(0, 1), overwrite_x=True)
         for index, (column, row) in enumerate(batch):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kosim.arrays import Array
-from kosim.geometry.attitude import wrap_deg
+from kosim.geometry.attitude import Attitude, wrap_deg
 from kosim.localization.messages import Embedding, Prior
 from kosim.localization.settings import TrackingSettings
 
@@ -37,10 +37,10 @@ def predict(prior: Prior | None, stamp_ns: int, settings: TrackingSettings) -> P
     return Prediction(step @ prior.motion, step @ prior.motion_covariance @ step.T + noise, dt)
 
 
-def expected_heading_deg(prior: Prior, compass_deg: float | None) -> float:
-    if compass_deg is None or prior.compass_offset_deg is None:
+def expected_heading_deg(prior: Prior, attitude: Attitude | None) -> float:
+    if attitude is None or attitude.heading_deg is None or prior.compass_offset_deg is None:
         return prior.heading_deg
-    return compass_deg + prior.compass_offset_deg
+    return attitude.heading_deg + prior.compass_offset_deg
 
 
 class Tracker:
@@ -70,7 +70,7 @@ class Tracker:
                 # Tilt and map errors last from fix to fix, so the track is never surer of its position than one fix.
                 shortfall_m2 = np.linalg.eigvalsh(covariance)[0] - np.linalg.eigvalsh(spread[:2, :2])[0]
                 spread[:2, :2] += np.eye(2) * max(shortfall_m2, 0)
-        compass_deg = _compass_deg(embedding)
+        compass_deg = embedding.attitude.heading_deg if embedding.attitude else None
         offset_deg = None if compass_deg is None else wrap_deg(heading_deg - compass_deg)
         ratio = height_m / embedding.height_m
         self.prior = Prior(embedding.stamp_ns, True, 0, motion, (spread + spread.T) / 2, heading_deg, offset_deg, ratio)
@@ -84,9 +84,5 @@ class Tracker:
                 tracking=True,
                 motion=prediction.motion,
                 motion_covariance=prediction.covariance,
-                heading_deg=expected_heading_deg(self.prior, _compass_deg(embedding)) % 360,
+                heading_deg=expected_heading_deg(self.prior, embedding.attitude) % 360,
             )
-
-
-def _compass_deg(embedding: Embedding) -> float | None:
-    return embedding.attitude.heading_deg if embedding.attitude else None

@@ -53,7 +53,11 @@ class PairSampler:
         level = int(np.clip(np.log2(resolution_m / RESOLUTION_M) + 0.25, 0, len(place.dates[0]) - 1))
         step = resolution_m / (RESOLUTION_M * 2**level)
         # A town's first date is its satellite's; its other two share a day.
-        order = [0, rng.integers(1, 3)] if place.kind == "town" else np.resize(rng.permutation(len(place.dates)), 2)
+        order = (
+            np.array([0, rng.integers(1, 3)])
+            if place.kind == "town"
+            else np.resize(rng.permutation(len(place.dates)), 2)
+        )
         map_source, query_source = (place.dates[date][level] for date in order)
 
         source_from_map = _somewhere(rng, map_source, step)
