@@ -5,10 +5,16 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
+from rasters import write_raster
 
 from kosim.cli.main import main
+from kosim.localization.settings import LocalizerSettings
+from kosim.maps.build import build_map
+from kosim.maps.folder import Map
 from kosim.maps.sources import write_geotiff
+from kosim.settings import read_yaml
 from kosim.simulation.demo import town_map
 from kosim.simulation.town import Town
 
@@ -84,7 +90,7 @@ def test_bad_input_gets_one_line_and_no_output(flown, tmp_path, capsys, option, 
 def test_ctrl_c_keeps_the_fixes_so_far_and_prints_no_traceback(flown, tmp_path):
     command = ["localize", flown / "bag", "--map", flown / "map", "--independent", "-o", tmp_path]
     # A shell starts its background jobs with Ctrl-C ignored.
-    program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import kosim.cli.__main__"
+    program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import kosim.__main__"
     with subprocess.Popen([sys.executable, "-c", program, *command], stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not ((tmp_path / "fixes.csv").exists() and read_fixes(tmp_path)):
             time.sleep(0.005)
@@ -92,6 +98,21 @@ def test_ctrl_c_keeps_the_fixes_so_far_and_prints_no_traceback(flown, tmp_path):
         assert "Traceback" not in process.communicate()[1]
     assert process.returncode == 130
     assert read_fixes(tmp_path) and not read_json(tmp_path / "run.json")["complete"]
+
+
+def test_the_demo_replaces_a_towns_map_but_not_the_users_own(tmp_path, capsys):
+    town = Town(0, size_m=600)
+    assert town_map(town, tmp_path / "again") == town_map(town, tmp_path / "again")
+    ortho = write_raster(tmp_path / "ortho.tif", np.full((50, 50), 99, np.uint8), "EPSG:32652", 36.351, 127.385, 1.0)
+    mine = build_map([ortho], tmp_path / "map")
+    assert run("demo", "-o", tmp_path) == 1
+    assert "a map of another place" in capsys.readouterr().err
+    assert Map.open(tmp_path / "map") == mine
+
+
+def test_a_config_with_every_line_commented_out_gives_the_defaults(tmp_path):
+    (tmp_path / "config.yaml").write_text("# search: {top_k: 7}\n")
+    assert read_yaml(LocalizerSettings, tmp_path / "config.yaml") == LocalizerSettings()
 
 
 def test_help_imports_nothing_heavy():

@@ -27,7 +27,12 @@ def test_the_default_rig_tilts_four_cameras_15_degrees_outwards_with_image_tops_
 
 @pytest.mark.parametrize(
     ("distortion", "model"),
-    [((), "plumb_bob"), ((-0.1, 0.02, 0.001, -0.001, 0), "plumb_bob"), ((0.02, -0.01, 0, 0), "equidistant")],
+    [
+        ((), "plumb_bob"),
+        ((-0.1, 0.02, 0.001, -0.001, 0), "plumb_bob"),
+        ((0.02, -0.01, 0, 0), "equidistant"),
+        ((0, 0, 0, 0), "equidistant"),
+    ],
 )
 def test_a_pixels_ray_projects_back_onto_it(distortion, model):
     lens = Lens(640, 480, 600, 610, 315, 244, distortion, model)
@@ -55,7 +60,8 @@ def test_a_rig_reads_the_same_as_people_save_it(tmp_path):
         (f"cameras:\n  a: {CAMERA.replace('hfov_deg: 30, ', '')}", "give hfov_deg or a calibration"),
         (f"cameras:\n  a: {CAMERA.replace('-90', 'nan')}", "cameras.a.pitch_deg"),
         ("cameras: [", "not valid YAML"),
-        ("", "top level"),
+        ("# To do", "cameras: Field required"),
+        ("- a", "top level"),
     ],
 )
 def test_a_bad_rig_is_refused_with_the_cause(tmp_path, text, message):

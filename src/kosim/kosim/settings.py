@@ -51,11 +51,11 @@ def validate(model: type[S], values: object, source: object) -> S:
 
 
 def read_yaml(model: type[S], path: Path) -> S:
-    """Read a YAML file as `model`."""
+    """Read a YAML file as `model`. One that holds only comments sets nothing."""
     try:
         values = yaml.load(path.read_bytes(), _TextLoader)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    return validate(model, values, path)
+    return validate(model, {} if values is None else values, path)

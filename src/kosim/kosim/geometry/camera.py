@@ -65,7 +65,7 @@ class Lens:
     def rays(self, pixels: Array) -> Array:
         """Optical-frame rays (right, down, 1) through N x 2 pixels."""
         undistort = cv2.fisheye.undistortPoints if self.model == "equidistant" else cv2.undistortPoints
-        points = undistort(pixels.reshape(-1, 1, 2).astype(np.float64), self.matrix, np.array(self.distortion))
+        points = undistort(pixels.reshape(-1, 1, 2).astype(np.float64), self.matrix, np.array(self.distortion, float))
         return np.column_stack([points.reshape(-1, 2), np.ones(len(pixels))])
 
     def project(self, rays: Array) -> Array:
@@ -78,7 +78,7 @@ class Lens:
         seen = (depth > 1e-6) & (np.linalg.norm(points, axis=-1, keepdims=True) <= self._max_radius)
         flat = np.dstack([points.reshape(-1, 1, 2), np.ones((depth.size, 1))]).astype(np.float64)
         project = cv2.fisheye.projectPoints if self.model == "equidistant" else cv2.projectPoints
-        pixels = project(flat, np.zeros(3), np.zeros(3), self.matrix, np.array(self.distortion))[0]
+        pixels = project(flat, np.zeros(3), np.zeros(3), self.matrix, np.array(self.distortion, float))[0]
         return np.where(seen, pixels.reshape(points.shape), -1.0)
 
     @cached_property
