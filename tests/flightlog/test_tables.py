@@ -67,6 +67,7 @@ def test_images_come_as_rgb(folder):
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
+        pytest.param(FRAMES, "", "frames.csv is empty", id="empty"),
         ("heading_deg", "heading", "no column heading_deg"),
         ("late.png", "lost.png", "line 5: there is no image"),
         ("2.5,a", "2.5,c", "line 5: camera 'c' is not in the rig"),

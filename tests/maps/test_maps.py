@@ -79,6 +79,17 @@ def test_terrain_is_kept_in_metres_and_unknown_where_the_model_has_none(tmp_path
     assert np.isnan(east)
 
 
+def test_terrain_on_a_grid_in_feet_must_state_the_unit_of_its_elevations(tmp_path):
+    new_york = ("EPSG:2263", 40.7, -73.9)
+    ortho = write_raster(tmp_path / "ortho.tif", spot(), *new_york, 3.0)
+    dem = write_raster(tmp_path / "dem.tif", np.full((60, 60), 100, np.float32), *new_york, 15.0)
+    with pytest.raises(MapError, match="elevations' unit"):
+        build_map([ortho], tmp_path / "map", dem)
+    with rasterio.open(dem, "r+") as file:
+        file.units = ["m"]
+    assert build_map([ortho], tmp_path / "map", dem).terrain.sample(np.zeros(2)) == pytest.approx(100)
+
+
 def test_a_failed_build_leaves_the_old_map_whole_and_a_good_one_replaces_it(tmp_path, ortho):
     before = build_map([ortho], tmp_path / "map").imagery(1.0).values
     cut = tmp_path / "cut.tif"

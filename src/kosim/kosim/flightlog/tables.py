@@ -59,6 +59,8 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
     try:
         with path.open(encoding="utf-8-sig") as file:
             lines = file.readlines()
+        if not lines:
+            raise InputError(f"{path} is empty")
         delimiter, skipped, header = _find_header(path, lines, columns)
         reader = csv.reader(lines[skipped + 1 :], delimiter=delimiter, skipinitialspace=True)
         body = [(skipped + 1 + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]

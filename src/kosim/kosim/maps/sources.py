@@ -133,6 +133,11 @@ class Dem(Source):
         with self._open() as file:
             if file.count > 2:
                 raise MapError(f"{self.path} has {file.count} bands, so it is a picture; a terrain model has one")
+            if not file.units[0] and file.crs.is_projected and file.crs.linear_units_factor[1] != 1:
+                raise MapError(
+                    f"{self.path} is laid out in {file.crs.linear_units} and does not give its elevations' unit; "
+                    "state it with gdal_edit -units ft, or -units m"
+                )
             unit_m = _METRES_PER_UNIT.get((file.units[0] or "").lower(), 1.0)
             with self._warp(file, grid, target, Resampling.bilinear, dtype="float32", nodata=np.nan) as warped:
                 metres = (warped.read(1) * file.scales[0] + file.offsets[0]) * unit_m
