@@ -123,6 +123,13 @@ def test_two_flights_at_once_share_no_port_domain_or_folder(small_map, tmp_path,
             pass
 
 
+def test_the_channel_order_reaches_the_bridge(small_map, tmp_path):
+    given = {"airsim": "127.0.0.1:1", "map": str(small_map.folder), "output": str(tmp_path), "channel_order": "rgb"}
+    with prepare(FlightArguments(**given)) as flight:
+        bridge, _ = flight.nodes[0]
+        assert bridge.parameters["channel_order"] == "rgb"
+
+
 def test_a_domain_that_the_user_chose_is_kept(small_map, tmp_path, monkeypatch):
     monkeypatch.setenv("ROS_DOMAIN_ID", "7")
     with prepare(FlightArguments(airsim="127.0.0.1:1", map=str(small_map.folder), output=str(tmp_path))) as flight:

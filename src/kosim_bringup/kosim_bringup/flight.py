@@ -40,6 +40,8 @@ class FlightArguments(Settings):
     """The route file. Empty for the demo's."""
     sync: Literal["tolerant", "strict"] = "tolerant"
     """`tolerant` carries on when a camera dies; `strict` hands grouping to message_filters."""
+    channel_order: Literal["auto", "rgb", "bgr"] = "auto"
+    """Of the simulator's pixels. Set it if red and blue come out exchanged."""
     output: str = ""
     """The folder for fixes.csv, metrics.json and report.html. Empty for out/demo."""
 
@@ -88,7 +90,12 @@ def prepare(arguments: FlightArguments) -> Iterator[Flight]:
         listen = " ".join(f"{key}={value}" for key, value in environment.items() if key.startswith("ROS_"))
         console.print(f"To listen in: {listen} ros2 topic echo /kosim/fix")
         nodes = flight_nodes(
-            bridge={"host": host, "port": int(port), "route": str(route_file or "")},
+            bridge={
+                "host": host,
+                "port": int(port),
+                "route": str(route_file or ""),
+                "channel_order": arguments.channel_order,
+            },
             scorer={"output": str(output), "note": "" if arguments.map else NOTE},
             map_folder=map_.folder,
             rig=arguments.rig,
