@@ -76,6 +76,7 @@ def search(features: MapFeatures, encoder: Encoder, embedding: Embedding, sample
     return {
         "fix": objection(ranked) is None,
         "evidence": ranked[0].evidence,
+        "lean_m": ranked[0].lean_m,
         "rival": max((other.evidence for other in ranked if not same_place(other, ranked[0])), default=None),
         "parts": ranked[0].parts,
         "error_m": float(np.linalg.norm(miss_m)),

@@ -114,6 +114,15 @@ def test_an_oblique_distorted_camera_is_placed_over_a_hillside(tmp_path, town, w
     assert fix.height_m == pytest.approx(200, abs=2)
 
 
+def test_a_pitch_that_would_put_the_fix_50_m_off_is_noticed_where_the_terrain_is_known(tmp_path, town):
+    dem = write_raster(tmp_path / "dem.tif", np.zeros((200, 200), np.float32), *PLACES["south"], 5.0)
+    site = Site(tmp_path, town, *PLACES["south"])
+    localizer = Localizer(build_map([tmp_path / "ortho.tif"], tmp_path / "map", dem), independent=True)
+    group = site.group(site.point(0, 50), 0, height_m=400)
+    assert localizer.locate(group).fix
+    assert localizer.locate(replace(group, attitude=Attitude(0, 7.2, 0))).reason is Reason.NOT_LEVEL
+
+
 def test_ground_that_is_not_on_the_map_gives_no_fix(site):
     localizer = Localizer(site.map, independent=True)
     for azimuth_deg in range(0, 360, 60):
@@ -156,6 +165,7 @@ def test_the_covariance_includes_what_tilt_error_does_at_height(site):
     ("change", "reason"),
     [
         ({"attitude": None}, Reason.NO_ATTITUDE),
+        ({"attitude": Attitude(np.nan, 0, 0)}, Reason.NO_ATTITUDE),
         ({"height": None}, Reason.NO_HEIGHT),
         ({"height": Height(400, Datum.SEA_LEVEL)}, Reason.NO_HEIGHT),
         ({"height": Height(-3)}, Reason.TOO_LOW),

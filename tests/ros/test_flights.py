@@ -130,6 +130,14 @@ def test_the_channel_order_reaches_the_bridge(small_map, tmp_path):
         assert bridge.parameters["channel_order"] == "rgb"
 
 
+def test_a_config_reaches_all_three_stages(small_map, tmp_path):
+    (tmp_path / "config.yaml").write_text("search: {top_k: 7}")
+    given = {"airsim": "127.0.0.1:1", "map": str(small_map.folder), "output": str(tmp_path / "out")}
+    with prepare(FlightArguments(**given, config=str(tmp_path / "config.yaml"))) as flight:
+        reached = [node.executable for node, _ in flight.nodes if node.parameters.get("search.top_k") == 7]
+    assert reached == ["embedder", "retriever", "satfix"]
+
+
 def test_a_domain_that_the_user_chose_is_kept(small_map, tmp_path, monkeypatch):
     monkeypatch.setenv("ROS_DOMAIN_ID", "7")
     with prepare(FlightArguments(airsim="127.0.0.1:1", map=str(small_map.folder), output=str(tmp_path))) as flight:

@@ -18,8 +18,9 @@ from kosim.evaluation.results import RunFolder
 from kosim.geometry.rig import load_rig
 from kosim.inference.encoder import Encoder
 from kosim.localization.map_features import MapFeatures
+from kosim.localization.settings import LocalizerSettings
 from kosim.maps.folder import Map
-from kosim.settings import Settings
+from kosim.settings import Settings, read_yaml
 from kosim.simulation.demo import NOTE, town_map
 from kosim.simulation.route import default_route, load_route
 from kosim.simulation.server import Simulator
@@ -38,6 +39,8 @@ class FlightArguments(Settings):
     """The rig file. Empty for KoSim-GL's five cameras."""
     route: str = ""
     """The route file. Empty for the demo's."""
+    config: str = ""
+    """Localizer settings as YAML, as for `kosim localize --config`. Empty for the defaults."""
     sync: Literal["tolerant", "strict"] = "tolerant"
     """`tolerant` carries on when a camera dies; `strict` hands grouping to message_filters."""
     channel_order: Literal["auto", "rgb", "bgr"] = "auto"
@@ -68,6 +71,8 @@ def prepare(arguments: FlightArguments) -> Iterator[Flight]:
     """The embedded simulator serves, and the domain and the output folder are held, until the block ends."""
     rig, route_file = load_rig(optional_path(arguments.rig)), optional_path(arguments.route)
     route = load_route(route_file) if route_file else None
+    config = optional_path(arguments.config)
+    settings = read_yaml(LocalizerSettings, config) if config else LocalizerSettings()
     with ExitStack() as stack:
         output = stack.enter_context(_claim_output(optional_path(arguments.output)))
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="kosim-")))
@@ -78,7 +83,7 @@ def prepare(arguments: FlightArguments) -> Iterator[Flight]:
             else:
                 map_ = Map.open(Path(arguments.map).expanduser())
             # Here, rather than in two nodes at once and with no progress bar.
-            MapFeatures.open(map_, Encoder(), progress)
+            MapFeatures.open(map_, Encoder(settings.encoder), progress)
         host, _, port = arguments.airsim.rpartition(":")
         if town:
             host, port = "127.0.0.1", str(stack.enter_context(Simulator(town, rig)).port)
@@ -100,6 +105,7 @@ def prepare(arguments: FlightArguments) -> Iterator[Flight]:
             map_folder=map_.folder,
             rig=arguments.rig,
             sync=arguments.sync,
+            settings=settings,
         )
         # OpenBLAS's idle threads spin, and six processes' worth of them starve a small computer.
         yield Flight([(node, node.write_parameters(folder)) for node in nodes], environment | {"OMP_NUM_THREADS": "1"})

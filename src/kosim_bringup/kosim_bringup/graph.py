@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from kosim.localization.settings import LocalizerSettings
+
 Parameters = dict[str, object]
 
 
@@ -22,10 +24,12 @@ class NodeSpec:
         return path
 
 
-def localization_nodes(map_folder: Path, rig: str, sync: str) -> list[NodeSpec]:
+def localization_nodes(map_folder: Path, rig: str, sync: str, settings: LocalizerSettings) -> list[NodeSpec]:
     """From the sensors' topics to `/kosim/fix`."""
     # The stages already run side by side; more threads would only fight over the cores.
     stage: Parameters = {"encoder.threads": 1}
+    for group, values in settings.model_dump(exclude_unset=True).items():
+        stage |= {f"{group}.{name}": value for name, value in values.items()}
     return [
         NodeSpec("kosim_sync", "view_grouper", {"rig": rig, "sync": sync, "reliable": True}),
         NodeSpec("kosim_embedding", "embedder", stage),
@@ -34,10 +38,12 @@ def localization_nodes(map_folder: Path, rig: str, sync: str) -> list[NodeSpec]:
     ]
 
 
-def flight_nodes(bridge: Parameters, scorer: Parameters, map_folder: Path, rig: str, sync: str) -> list[NodeSpec]:
+def flight_nodes(
+    bridge: Parameters, scorer: Parameters, map_folder: Path, rig: str, sync: str, settings: LocalizerSettings
+) -> list[NodeSpec]:
     """A simulated flight, scored. The bridge takes off once all the others are listening."""
     listeners = [
-        *localization_nodes(map_folder, rig, sync),
+        *localization_nodes(map_folder, rig, sync, settings),
         NodeSpec("kosim_bringup", "scorer", scorer | {"map": str(map_folder)}),
     ]
     names = [node.executable for node in listeners]

@@ -34,6 +34,8 @@ class Reason(Enum):
     """Two places match about equally well."""
     IMPRECISE = "imprecise"
     """A place matches, but the matching ground does not pin down where the vehicle is."""
+    NOT_LEVEL = "not_level"
+    """A place matches, but tilted against the terrain model: roll, pitch or the rig's angles are wrong."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ terrain model gives. Trees, roofs and unmapped relief move a part along its line
 """
 
 import math
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,8 +22,10 @@ from kosim.localization.parts import MONOMIALS, REACH_CELLS, SIDE, Parts, Surfac
 _CHANGED = 0.6  # The chance that a part shows something that the map does not, which caps the harm that it can do.
 _SEARCH_STEP_CELLS = 1.6  # How far a typical outer part moves between the turns or scales that are tried.
 _MATCH_SIGMA_CELLS = 0.6  # The least that keeps a sum over whole cells smooth in between.
+_SUBCELL_SIGMA_CELLS = 1.1  # A narrower bell draws the pose up to a third of a cell towards whole cells.
 _RELIEFS_M = (1.5, 5.0, 12.0)  # Fields and houses; woods; towers and unmapped hills. The likeliest is used.
 _SLOPE_SIGMA, _SLOPE_SIGMA_WITH_TERRAIN = 0.05, 0.015
+_FREE_SLOPE_SIGMA = 0.3
 _MAX_STEP_CELLS = 2.0
 
 
@@ -41,6 +44,9 @@ class Alignment:
     parts: int
     centred: bool
     """False if the parts ended near the rim of the area searched, where a better pose may lie just outside."""
+    lean_m: float
+    """At least how far wrong roll and pitch would put the body, if they are why the ground slopes against the terrain
+    model. Zero where there is no model, as a hillside then looks the same."""
 
 
 def align(
@@ -56,8 +62,9 @@ def align(
     for sigma_cells in (1.5, 1.0):
         fit.step(sigma_cells, _RELIEFS_M[1])
     relief_m = max(_RELIEFS_M, key=lambda relief_m: _support(fit.observe(_MATCH_SIGMA_CELLS, relief_m)[0]).sum())
-    for _ in range(3):
-        information = fit.step(_MATCH_SIGMA_CELLS, relief_m)
+    information = fit.step(_MATCH_SIGMA_CELLS, relief_m)
+    for _ in range(2):
+        fit.step(_SUBCELL_SIGMA_CELLS, relief_m)
     height_m = math.exp(fit.state[3])
     units = np.array([1.0, 1.0, math.degrees(1), height_m])
     return Alignment(
@@ -69,6 +76,7 @@ def align(
         evidence=evidence(fit.surfaces, fit.expected(), fit.observe(_MATCH_SIGMA_CELLS, relief_m)[0]),
         parts=len(parts.slopes),
         centred=bool(np.percentile(np.abs(fit.expected()).max(axis=1), 90) < REACH_CELLS - 2),
+        lean_m=height_m * copy(fit).least_tilt(relief_m),
     )
 
 
@@ -143,6 +151,16 @@ class _Fit:
         curvature = (axes * np.maximum(values, 0.03 / stretch[:, None])[:, None]) @ axes.swapaxes(1, 2)
         gradient = np.einsum("pij,pj->pi", precision, mean - expected)
         return matched, trust[:, None] * gradient, trust[:, None, None] * curvature
+
+    def least_tilt(self, relief_m: float) -> float:
+        """Let the slope go where the parts take it, and return its size less one sigma, in radians."""
+        if self._slope_sigma != _SLOPE_SIGMA_WITH_TERRAIN:
+            return 0.0
+        self._slope_sigma = _FREE_SLOPE_SIGMA
+        for sigma_cells in (1.5, 1.0, _MATCH_SIGMA_CELLS):
+            information = self.step(sigma_cells, relief_m)
+        sigma = math.sqrt(np.linalg.eigvalsh(np.linalg.inv(information)[4:, 4:])[-1])
+        return max(math.hypot(*self.state[4:]) - sigma, 0.0)
 
     def step(self, sigma_cells: float, relief_m: float) -> Array:
         """One Newton step on the summed support. Returns the information matrix."""

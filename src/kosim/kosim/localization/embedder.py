@@ -1,6 +1,7 @@
 """The first stage: a group's mosaic, encoded at the poses that it may have been taken from."""
 
 import math
+from dataclasses import astuple
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class Embedder:
         def refuse(problem: Reason) -> Embedding:
             return Embedding(*head, problem, group.attitude, measured_m, None, None, None)
 
-        if group.attitude is None:
+        if group.attitude is None or not math.isfinite(sum(filter(None, astuple(group.attitude)))):
             return refuse(Reason.NO_ATTITUDE)
         if measured_m is None or not math.isfinite(measured_m):
             return refuse(Reason.NO_HEIGHT)

@@ -18,16 +18,16 @@ class SensorSettings(Settings):
     """How far from the compass a search looks. 180 ignores the compass."""
     height_error: float = Field(default=0.25, ge=0, le=0.6)
     """How wrong the height may be, as a share of the true height."""
-    tilt_sigma_deg: float = Field(default=0.3, ge=0)
+    tilt_sigma_deg: float = Field(default=0.3, ge=0, le=20)
     """The error of roll and pitch, camera mounting included. It enters the covariance, times the height."""
 
 
 class TrackingSettings(Settings):
-    acceleration_sigma_m_s2: float = Field(default=2.0, gt=0)
+    acceleration_sigma_m_s2: float = Field(default=2.0, gt=0, le=100)
     """How much the velocity typically changes in a second."""
     max_misses: int = Field(default=3, ge=1)
     """Groups in a row without a fix after which the whole map is searched again."""
-    max_gap_s: float = Field(default=10.0, gt=0)
+    max_gap_s: float = Field(default=10.0, gt=0, le=600)
     """A prediction older than this is not used."""
 
 

@@ -11,28 +11,44 @@ from kosim.geometry.attitude import wrap_deg
 from kosim.localization.alignment import Alignment
 from kosim.localization.settings import SensorSettings
 
-MIN_EVIDENCE = 8.0
+MIN_EVIDENCE = 16.0
+"""What the best wrong place would reach in one search in 10,000, going by their tail on validation ground."""
+
 MAX_RIVAL_SHARE = 0.6
+"""Of the best evidence. Two exact copies of a place differ by less, through where their cells happen to fall."""
+
 MAX_SIGMA_M = 10.0
+"""Of the match alone. A fix 50 m off, which counts as wrong, is then five sigma away."""
+
+MAX_LEAN_M = 25.0
+"""Woods or towers under one side of a mosaic can feign about this much, so less is not blamed on the attitude."""
+
+# Neighbouring parts overlap in what they see and share their relief, so it takes about two to say one thing.
 _CORRELATED_PARTS = 2.0
+# Alignments of one place from different starts end this close: metres plus a share of the height, and a turn.
+_SAME_M, _SAME_SHARE, _SAME_DEG = 15.0, 0.03, 15.0
 
 
 def same_place(one: Alignment, other: Alignment) -> bool:
-    near = np.linalg.norm(one.position_m - other.position_m) < 15.0 + 0.03 * one.height_m
-    return bool(near) and abs(wrap_deg(one.heading_deg - other.heading_deg)) < 15.0
+    near = math.dist(one.position_m, other.position_m) < _SAME_M + _SAME_SHARE * one.height_m
+    return near and abs(wrap_deg(one.heading_deg - other.heading_deg)) < _SAME_DEG
 
 
 def objection(ranked: Sequence[Alignment]) -> Reason | None:
-    if not ranked or ranked[0].evidence < MIN_EVIDENCE:
+    """Why the first of these alignments, which are best first, is not a fix; None if it is one."""
+    if not ranked or not ranked[0].evidence >= MIN_EVIDENCE:
         return Reason.NO_MATCH
     best = ranked[0]
     if any(rival.evidence > MAX_RIVAL_SHARE * best.evidence for rival in ranked[1:] if not same_place(best, rival)):
         return Reason.AMBIGUOUS
     if np.linalg.eigvalsh(best.covariance[:2, :2])[-1] * _CORRELATED_PARTS > MAX_SIGMA_M**2:
         return Reason.IMPRECISE
+    if best.lean_m > MAX_LEAN_M:
+        return Reason.NOT_LEVEL
     return None
 
 
 def covariance(alignment: Alignment, sensors: SensorSettings, map_accuracy_m: float) -> Array:
+    """The match's own, plus the two errors that shift a whole match unseen: tilt, and the map's georeference."""
     unseen_m2 = (alignment.height_m * math.radians(sensors.tilt_sigma_deg)) ** 2 + map_accuracy_m**2
     return alignment.covariance * _CORRELATED_PARTS + np.diag([unseen_m2, unseen_m2, 0.0, 0.0])
