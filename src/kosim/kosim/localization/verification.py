@@ -11,8 +11,8 @@ from kosim.geometry.attitude import wrap_deg
 from kosim.localization.alignment import Alignment
 from kosim.localization.settings import SensorSettings
 
-MIN_EVIDENCE = 16.0
-"""What the best wrong place would reach in one search in 10,000, going by their tail on validation ground."""
+MIN_EVIDENCE = 15.0
+"""What the best wrong place would reach in one search in 10,000, on validation ground: benchmarks/threshold.py."""
 
 MAX_RIVAL_SHARE = 0.6
 """Of the best evidence. Two exact copies of a place differ by less, through where their cells happen to fall."""
