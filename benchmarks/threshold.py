@@ -29,16 +29,13 @@ def main(work: Path, split: str = "val") -> None:
     for threshold in sorted({4, 8, 12, MIN_EVIDENCE, 24}):
         errors_m = np.array([record["error_m"] for record in right if passes(record, threshold)])
         fooled = sum(passes(search, threshold) for search in wrong)
-        print(
-            f"| {threshold:g} | {(errors_m <= NEAR_M).sum() / len(right):.1%} | {(errors_m > WRONG_M).sum()} | {fooled} |"
-        )
+        share = (errors_m <= NEAR_M).sum() / len(right)
+        print(f"| {threshold:g} | {share:.1%} | {(errors_m > WRONG_M).sum()} | {fooled} |")
     if split == "val":
         evidence = np.array([search.get("evidence", -1) for search in wrong])
         start = np.quantile(evidence, 1 - TAIL_SHARE)
         reach = start + (evidence[evidence > start] - start).mean() * math.log(TAIL_SHARE / RISK)
-        print(
-            f"\nOn a wrong map, evidence reached {evidence.max():.1f}; an exponential tail reaches {reach:.1f} at {RISK:g}."
-        )
+        print(f"\nWrong maps reached {evidence.max():.1f}; an exponential tail reaches {reach:.1f} at {RISK:g}.")
 
 
 if __name__ == "__main__":
