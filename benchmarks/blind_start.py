@@ -95,7 +95,9 @@ def run(row: Row, by_kind: dict[str, list[Ground]], encoder: Encoder, groups: in
     places = by_kind[row.kind]
     for number, ground in enumerate(places):
         # The most alike ground that is another place.
-        elsewhere = next(other for other in (*places[number:], *places, *by_kind["szada"]) if other.site != ground.site)
+        elsewhere = next(
+            other for other in (*places[number:], *places, *by_kind["szada"]) if not other.overlaps(ground)
+        )
         features, other = MapFeatures.open(ground.map, encoder), MapFeatures.open(elsewhere.map, encoder)
         heights_m = np.resize(row.heights_m, len(range(number, groups, len(places)))).tolist()
         for index, sample in enumerate(

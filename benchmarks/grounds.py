@@ -24,6 +24,9 @@ LEAN_SIGMA_DEG = 3.0
 REACH = math.tan(math.radians(30))
 """How far the default rig sees to each side, in heights."""
 
+OVERLAPPING = ({"szada1", "szada6"}, {"szada2", "szada3", "szada4"})
+"""These show some of the same ground, which their arbitrary georeference hides. Keypoint matching shows it."""
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -49,6 +52,9 @@ class Ground:
     def site(self) -> str:
         """The same for all dates of a place."""
         return self.name.split("-")[0]
+
+    def overlaps(self, other: "Ground") -> bool:
+        return self.site == other.site or any({self.site, other.site} <= sites for sites in OVERLAPPING)
 
     @cached_property
     def world(self) -> World:
