@@ -17,6 +17,7 @@ from sensor_msgs.msg import NavSatFix
 
 from kosim.flightlog.ros_messages import read_stamp
 from kosim.geometry.rig import load_rig
+from kosim.localization.settings import LocalizerSettings
 from kosim_airsim.outputs import Outputs
 from kosim_bringup.graph import localization_nodes
 from kosim_bringup.isolation import free_domain, local_environment
@@ -90,7 +91,7 @@ def graph(nodes, folder):
 
 def patient_nodes(map_, sync="tolerant", **grouping):
     """The localization nodes, with a grouper that a busy machine cannot hurry into sending half a group."""
-    grouper, *stages = localization_nodes(map_.folder, "", sync)
+    grouper, *stages = localization_nodes(map_.folder, "", sync, LocalizerSettings())
     return [replace(grouper, parameters=grouper.parameters | {"wait_s": DEADLINE_S} | grouping), *stages]
 
 
