@@ -11,13 +11,16 @@ from rasters import write_raster
 from kosim.errors import InputError
 from kosim.inference.encoder import Encoder, EncoderSettings
 from kosim.progress import silent
-from kosim.training.pairs import MAP_PX, QUERY_PX, PairSampler
-from kosim.training.places import read_places
+from kosim.training.farmland import farmland
+from kosim.training.mining import look_alikes
+from kosim.training.pairs import MAP_PX, QUERIES_PER_MAP, QUERY_PX, PairSampler
+from kosim.training.places import Place, read_places
 from kosim.training.settings import TrainingSettings
 
 torch = pytest.importorskip("torch", reason="the train extra is not installed")
 
 from kosim.training import trainer  # noqa: E402
+from kosim.training.losses import matching_losses  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -49,18 +52,61 @@ def test_held_out_ground_is_kept_from_training(imagery, places):
 
 
 def test_a_pairs_transform_lays_its_query_on_its_map(places):
-    batch = PairSampler(places[0], augment=False).batch(np.random.default_rng(0), 8)
-    for query, map_, matrix in zip(*batch, strict=True):
+    batch = PairSampler(places[0], augment=False).batch(np.random.default_rng(0), 3)
+    for query, map_, matrix in zip(batch.queries, batch.maps.repeat(QUERIES_PER_MAP, 0), batch[2], strict=True):
         matrix[:, 2] += (MAP_PX - 1) / 2 - matrix[:, :2].sum(axis=1) * (QUERY_PX - 1) / 2
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         laid = cv2.warpAffine(map_.transpose(1, 2, 0).copy(), matrix, (QUERY_PX, QUERY_PX), flags=flags)
         both = (laid[..., 3] > 0.999) & (query[3] > 0)
-        assert np.corrcoef(laid[..., 0][both], query[0][both])[0, 1] > 0.9
+        assert both.sum() < 100 or np.corrcoef(laid[..., 0][both], query[0][both])[0, 1] > 0.9
+    assert batch.queries[:, 3].mean() > 0.5
+
+
+def test_the_losses_reward_a_match_at_the_true_place_and_nowhere_else():
+    generator = torch.Generator().manual_seed(0)
+    shifts_px = torch.randint(-7, 8, (2 * QUERIES_PER_MAP, 2), generator=generator) * 8
+    maps, queries = [], []
+    for stride in (2, 8):
+        cells = torch.randn(2, 16, MAP_PX // stride, MAP_PX // stride, generator=generator) / 4
+        side, corners = QUERY_PX // stride, ((shifts_px + (MAP_PX - QUERY_PX) // 2) // stride).tolist()
+        cuts = [cells[i // QUERIES_PER_MAP, :, y : y + side, x : x + side] for i, (x, y) in enumerate(corners)]
+        maps.append(cells)
+        queries.append(torch.stack(cuts))
+
+    def losses(shifts_px):
+        return matching_losses(queries, maps, torch.cat([torch.eye(2).expand(8, 2, 2), shifts_px[..., None]], 2))
+
+    assert (losses(shifts_px) < 0.01).all()
+    assert (losses(shifts_px + torch.tensor([8, 0])) > 10).all()
+
+
+def test_mining_pairs_each_site_with_its_twin_elsewhere():
+    tile = cv2.resize(np.random.default_rng(0).integers(0, 255, (10, 10, 4), np.uint8), (250, 250))
+    tile[..., 3] = 255
+    sampler, rng = PairSampler([Place.of("single", [np.tile(tile, (14, 14, 1))])]), np.random.default_rng(1)
+
+    def describe(planes):
+        return cv2.resize(planes[:3].transpose(1, 2, 0), None, fx=1 / 8, fy=1 / 8, interpolation=cv2.INTER_AREA)
+
+    pairs = [pair for _ in range(3) for pair in look_alikes(sampler, describe, rng)]
+    likeness = [np.corrcoef([site.planes(0, 48)[:3].ravel() for site in pair])[0, 1] for pair in pairs]
+    assert np.median(likeness) > 0.7
+    for one, other in pairs:
+        linear, point = np.hsplit(one.source_from_sample, [2])
+        assert np.abs(np.linalg.solve(linear, other.source_from_sample[:, 2:] - point)).max() > MAP_PX
+
+
+def test_farmland_changes_its_crops_and_keeps_its_boundaries():
+    years = [cv2.cvtColor(image, cv2.COLOR_RGBA2GRAY).astype(np.float32) for image in farmland(0, blocks=2)]
+    edges = [np.abs(cv2.Sobel(cv2.blur(year, (3, 3)), -1, 1, 0)) for year in years]
+    assert np.abs(years[0] - years[1]).mean() > 10
+    together, apart = (np.corrcoef(edges[0].ravel(), np.roll(edges[1], px, 1).ravel())[0, 1] for px in (0, 12))
+    assert together > apart + 0.1
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, places, monkeypatch):
     monkeypatch.setattr(trainer, "export_encoder", lambda *_: None)
-    settings = TrainingSettings(steps=4, batch=2, checkpoint_steps=2)
+    settings = TrainingSettings(steps=4, batch=2, checkpoint_steps=2, mined_share=1)
 
     def interrupt(task, done, total):
         if done == 3:
@@ -83,15 +129,16 @@ def test_the_command_learns_under_torchrun_and_exports_what_it_learned(tmp_path,
         launch.append(f"--master-port={probe.getsockname()[1]}")
     options = [
         "--steps=30",
-        "--batch=2",
+        "--batch=1",
         "--towns=0",
+        "--farms=0",
         "--hold-out=*_b",
         "--hold-out-strip=wide",
         f"--output={tmp_path}",
     ]
     subprocess.run([*launch, "-m", "kosim", "train", "encoder", imagery, *options], check=True, timeout=600)
 
-    settings = TrainingSettings(steps=30, batch=2, towns=0, hold_out=("*_b",), hold_out_strip=("wide",))
+    settings = TrainingSettings(steps=30, batch=1, towns=0, farms=0, hold_out=("*_b",), hold_out_strip=("wide",))
     untrained = trainer.Trainer(settings, tmp_path / "fresh").validate(places[1])["held_out_dated"]
     assert json.loads((tmp_path / "log.jsonl").read_text())["held_out_dated"][0] < untrained[0] - 1
 

@@ -22,21 +22,23 @@ def encoder(
         list[str] | None, typer.Option(help="Validate on the eastern quarter of places named like this.")
     ] = None,
     steps: Annotated[int | None, typer.Option(help="By default, as many as the shipped encoder had.")] = None,
-    batch: Annotated[int | None, typer.Option(help="Pairs a step, in each process.")] = None,
+    batch: Annotated[int | None, typer.Option(help="Squares of map a step, in each process.")] = None,
     towns: Annotated[int | None, typer.Option(help="Procedural towns to add.")] = None,
+    farms: Annotated[int | None, typer.Option(help="Stretches of procedural farmland to add.")] = None,
+    bfloat16: Annotated[bool, typer.Option("--bfloat16", help="Faster on a GPU or CPU that has it.")] = False,
     seed: Annotated[int | None, typer.Option(help="For the first weights and every sample.")] = None,
 ) -> None:
-    """Train the encoder on co-registered imagery and procedural towns, and export it as ONNX."""
+    """Train the encoder on co-registered imagery and procedural ground, and export it as ONNX."""
     try:
         from kosim.training.trainer import WEIGHTS, Trainer
     except ModuleNotFoundError as error:
         raise KosimError(f"training needs {error.name}: in KoSim's checkout, run pip install '.[train]'") from error
     from kosim.settings import validate
-    from kosim.training.places import read_places, town_place
+    from kosim.training.places import farm_place, read_places, town_place
     from kosim.training.settings import FIRST_TOWN_SEED, TrainingSettings
 
-    given = {"hold_out": hold_out, "hold_out_strip": hold_out_strip}
-    counts = {"steps": steps, "batch": batch, "towns": towns, "seed": seed}
+    given = {"hold_out": hold_out, "hold_out_strip": hold_out_strip, "bfloat16": bfloat16}
+    counts = {"steps": steps, "batch": batch, "towns": towns, "farms": farms, "seed": seed}
     chosen = {key: value for key, value in (given | counts).items() if value is not None}
     settings = validate(TrainingSettings, chosen, "options")
     trainer = Trainer(settings, output)
@@ -45,6 +47,9 @@ def encoder(
         for index in range(settings.towns):
             places.append(town_place(FIRST_TOWN_SEED + index))
             progress("Building towns", index + 1, settings.towns)
+        for index in range(settings.farms):
+            places.append(farm_place(index))
+            progress("Sowing farmland", index + 1, settings.farms)
         if not places:
             raise InputError("there is nothing to train on: give imagery that is not held out, or --towns")
         trainer.train(places, held_out, progress)

@@ -34,12 +34,12 @@ class EncoderNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.stride2 = nn.Sequential(Conv(4, 24, 2), Conv(24, 24))
-        self.stride4 = nn.Sequential(Conv(24, 48, 2), Residual(Conv(48, 48)), Residual(Conv(48, 48)))
-        self.stride8 = nn.Sequential(Conv(48, 80, 2), Residual(Conv(80, 80)), Residual(Conv(80, 80)))
-        self.context = nn.Conv2d(48, 24, 1)
-        self.features = nn.Sequential(Conv(24, 24), nn.Conv2d(24, FEATURE_CHANNELS, 1))
-        self.descriptors = nn.Conv2d(80, DESCRIPTOR_CHANNELS, 1)
+        self.stride2 = nn.Sequential(Conv(4, 32, 2), Conv(32, 32))
+        self.stride4 = nn.Sequential(Conv(32, 48, 2), *(Residual(Conv(48, 48)) for _ in range(3)))
+        self.stride8 = nn.Sequential(Conv(48, 96, 2), *(Residual(Conv(96, 96)) for _ in range(2)))
+        self.context = nn.Conv2d(48, 32, 1)
+        self.features = nn.Sequential(Conv(32, 32), nn.Conv2d(32, FEATURE_CHANNELS, 1))
+        self.descriptors = nn.Conv2d(96, DESCRIPTOR_CHANNELS, 1)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         mask = image[:, 3:]
@@ -68,4 +68,5 @@ def _local_contrast(rgb: Tensor, mask: Tensor) -> Tensor:
 
 
 def _squash(vectors: Tensor, mask: Tensor) -> Tensor:
+    vectors = vectors.float()
     return vectors * (mask * torch.rsqrt(1 + (vectors * vectors).sum(1, keepdim=True)))

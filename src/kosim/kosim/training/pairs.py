@@ -1,6 +1,11 @@
-"""Training samples: a mosaic-like query, the map around it on another date, and how the two line up."""
+"""Training samples: a square of map, mosaic-like queries within it on another date, and how they line up.
+
+Queries lie anywhere in their map. Were each near its own map's middle, the network would learn to tell places by their
+distance from the image's border, which lowers the loss and is of no use on a real map.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
@@ -12,21 +17,40 @@ from kosim.geometry.attitude import ground_from_level
 from kosim.training.appearance import change_camera, change_ground, smooth_noise
 from kosim.training.places import RESOLUTION_M, Place
 
-QUERY_PX, MAP_PX = 96, 128
+QUERY_PX, MAP_PX = 96, 224
+QUERIES_PER_MAP = 4
+REACH_PX = 72
+"""From a map's middle to a query's, each way."""
 
-_SHARES = {"collage": 0.33, "dated": 0.27, "single": 0.25, "town": 0.15}
+_SHARES = {"collage": 0.3, "dated": 0.22, "single": 0.2, "farmland": 0.18, "town": 0.1}
 _RESOLUTIONS_M = (0.8, 1.1, 6.0)  # Least, likeliest and most: real dates are too scarce to fill the coarse levels.
 _HEADING_SIGMA_DEG, _SCALE_SIGMA = 3.5, 0.04  # About what the steps between retrieval's hypotheses leave.
-_RUN = 4  # Samples in a row from one place and resolution, which makes them each other's hard negatives.
 
 
 class Batch(NamedTuple):
     queries: Array
-    """N x 4 x QUERY_PX x QUERY_PX."""
+    """N x 4 x QUERY_PX x QUERY_PX: those of the first map, then those of the next."""
     maps: Array
-    """N x 4 x MAP_PX x MAP_PX."""
+    """N / QUERIES_PER_MAP x 4 x MAP_PX x MAP_PX."""
     map_from_query: Array
     """N x 2 x 3, between pixel offsets from each image's middle."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """A point of a place, with the turn, mirroring and resolution at which it is shown."""
+
+    place: Place
+    level: int
+    source_from_sample: Array
+    """2 x 3: from pixel offsets around the point to the pixels of that level of the place."""
+
+    def shifted(self, offset_px: Array) -> "Site":
+        linear, point = np.hsplit(self.source_from_sample, [2])
+        return replace(self, source_from_sample=np.column_stack([linear, point[:, 0] + linear @ offset_px]))
+
+    def planes(self, date: int, side: int) -> Array:
+        return _planes(*_cut(self.place.dates[date][self.level], self.source_from_sample, side))
 
 
 class PairSampler:
@@ -40,43 +64,45 @@ class PairSampler:
             weights[members] *= share / max(weights[members].sum(), 1)
         self._chances = weights / weights.sum()
 
-    def batch(self, rng: Generator, size: int) -> Batch:
-        samples = []
-        for index in range(size):
-            if index % _RUN == 0:
-                place = self._places[rng.choice(len(self._places), p=self._chances)]
-                resolution_m = float(np.exp(rng.triangular(*np.log(_RESOLUTIONS_M))))
-            samples.append(self._pair(rng, place, resolution_m))
-        return Batch(*(np.stack(column).astype(np.float32) for column in zip(*samples, strict=True)))
-
-    def _pair(self, rng: Generator, place: Place, resolution_m: float) -> tuple[Array, Array, Array]:
+    def site(self, rng: Generator) -> Site:
+        place = self._places[rng.choice(len(self._places), p=self._chances)]
+        resolution_m = float(np.exp(rng.triangular(*np.log(_RESOLUTIONS_M))))
         level = int(np.clip(np.log2(resolution_m / RESOLUTION_M) + 0.25, 0, len(place.dates[0]) - 1))
-        step = resolution_m / (RESOLUTION_M * 2**level)
+        return Site(place, level, _somewhere(rng, place.dates[0][level], resolution_m / (RESOLUTION_M * 2**level)))
+
+    def batch(self, rng: Generator, maps: int, mined: Sequence[Site] = ()) -> Batch:
+        """Around the mined sites, and then around random ones."""
+        sites = [*mined, *(self.site(rng) for _ in range(len(mined), maps))]
+        columns = zip(*(self._around(rng, site) for site in sites), strict=True)
+        return Batch(*(np.concatenate(column).astype(np.float32) for column in columns))
+
+    def _around(self, rng: Generator, site: Site) -> Batch:
+        """One map, whose first query shows the site."""
+        middles = rng.uniform(-REACH_PX, REACH_PX, (QUERIES_PER_MAP, 2))
+        source_from_map = site.shifted(-middles[0]).source_from_sample
+        dates = [pyramid[site.level] for pyramid in site.place.dates]
+        step = float(np.linalg.norm(source_from_map[:, 0]))
+
+        def seen(date: int, source_from_sample: Array, side: int, changed: bool, relief: Array | float) -> Array:
+            image, mask = _cut(dates[date], source_from_sample, side, relief)
+            if self._augment and changed:
+                image = change_ground(rng, image, _cut(dates[date], _somewhere(rng, dates[date], step), side)[0])
+            return _planes(change_camera(rng, image) if self._augment else image, mask)
+
         # A town's first date is its satellite's; its other two share a day.
-        order = (
-            np.array([0, rng.integers(1, 3)])
-            if place.kind == "town"
-            else np.resize(rng.permutation(len(place.dates)), 2)
-        )
-        map_source, query_source = (place.dates[date][level] for date in order)
-
-        source_from_map = _somewhere(rng, map_source, step)
-        turn = ground_from_level(rng.normal(0, _HEADING_SIGMA_DEG)) * np.exp(rng.normal(0, _SCALE_SIGMA))
-        map_from_query = np.column_stack([turn, rng.uniform(-0.4, 0.4, 2) * (MAP_PX - QUERY_PX)])
-        source_from_query = source_from_map @ np.vstack([map_from_query, [0, 0, 1]])
-        # Relief and leaning trees move the ground by amounts that the network is not told.
-        relief = smooth_noise(rng, QUERY_PX, int(rng.integers(2, 14)), 2) * rng.uniform(0, 0.9) * self._augment
-        query, query_mask = _cut(query_source, source_from_query, QUERY_PX, relief)
-        map_, map_mask = _cut(map_source, source_from_map, MAP_PX)
-
-        if self._augment:
-            if len(place.dates) == 1 or rng.random() < 0.15:
-                query = change_ground(rng, query, _cut(map_source, _somewhere(rng, map_source, step), QUERY_PX)[0])
-            if len(place.dates) == 1:
-                map_ = change_ground(rng, map_, _cut(map_source, _somewhere(rng, map_source, step), MAP_PX)[0])
-            query, map_ = change_camera(rng, query), change_camera(rng, map_)
-            query_mask = query_mask * _footprint(rng)
-        return _planes(query, query_mask), _planes(map_, map_mask), map_from_query
+        map_date = 0 if site.place.kind == "town" else int(rng.integers(len(dates)))
+        queries, transforms = [], []
+        for middle in middles:
+            date = (map_date + int(rng.integers(1, max(len(dates), 2)))) % len(dates)
+            turn = ground_from_level(rng.normal(0, _HEADING_SIGMA_DEG)) * np.exp(rng.normal(0, _SCALE_SIGMA))
+            transforms.append(np.column_stack([turn, middle]))
+            # Relief and leaning trees move the ground by amounts that the network is not told.
+            relief = smooth_noise(rng, QUERY_PX, int(rng.integers(2, 14)), 2) * rng.uniform(0, 0.9) * self._augment
+            source_from_query = source_from_map @ np.vstack([transforms[-1], [0, 0, 1]])
+            query = seen(date, source_from_query, QUERY_PX, len(dates) == 1 or rng.random() < 0.15, relief)
+            queries.append(query * _footprint(rng) if self._augment else query)
+        map_ = seen(map_date, source_from_map, MAP_PX, len(dates) == 1, 0.0)
+        return Batch(np.stack(queries), map_[None], np.stack(transforms))
 
 
 def _somewhere(rng: Generator, source: Array, step: float) -> Array:

@@ -12,6 +12,7 @@ from kosim.arrays import Array
 from kosim.errors import InputError
 from kosim.maps.sources import Ortho, blank
 from kosim.progress import Progress
+from kosim.training.farmland import farmland
 
 RESOLUTION_M = 0.7
 """Places are held at this resolution and at its halvings."""
@@ -28,7 +29,7 @@ _SUFFIXES = {".tif", ".tiff", ".jp2", ".vrt"}
 @dataclass(frozen=True)
 class Place:
     kind: str
-    """`dated`, `collage`, `single` or `town`: each kind has a set share of the samples."""
+    """`dated`, `collage`, `single`, `farmland` or `town`: each kind has a set share of the samples."""
     dates: list[list[Array]]
     """For each date, an RGBA pyramid."""
 
@@ -83,6 +84,10 @@ def town_place(seed: int) -> Place:
     views = [town.orthophoto("map", RESOLUTION_M)]
     views += [town.orthophoto("flight", RESOLUTION_M, (east, north)) for east, north in (lean, (-lean[1], lean[0]))]
     return Place.of("town", [cv2.cvtColor(view.values, cv2.COLOR_RGB2RGBA) for view in views])
+
+
+def farm_place(seed: int) -> Place:
+    return Place.of("farmland", farmland(seed))
 
 
 def _read_dates(folder: Path) -> list[Array]:

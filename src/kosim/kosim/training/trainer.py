@@ -1,6 +1,7 @@
 """The training loop: resumable, on a GPU where there is one, and across processes under `torchrun`."""
 
 import json
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,34 +12,45 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, distributed, nn
 
+from kosim.arrays import Array
 from kosim.errors import InputError
 from kosim.progress import Progress
 from kosim.training.export import export_encoder
 from kosim.training.losses import matching_losses
+from kosim.training.mining import PAIRS_PER_SHEET, look_alikes
 from kosim.training.network import EncoderNetwork
 from kosim.training.optimiser import Muon
-from kosim.training.pairs import Batch, PairSampler
+from kosim.training.pairs import Batch, PairSampler, Site
 from kosim.training.places import Place
 from kosim.training.settings import TrainingSettings
 
 CHECKPOINT, WEIGHTS, LOG = "checkpoint.safetensors", "encoder.onnx", "log.jsonl"
 _WARM_UP_STEPS = 30
 _DECAY_SHARE = 0.6  # The rate is level at first, then falls to zero over this last share of the steps.
-_FROZEN_NORM_SHARE = 0.35  # A batch holds few places, so the last steps use the running statistics that will ship.
-_VALIDATION_BATCHES = 12
+_FROZEN_NORM_SHARE = 0.8  # A batch holds few places, so the later steps use the running statistics that will ship.
+_VALIDATION_BATCHES = 16
 
 
 class Objective(nn.Module):
     """The network with its loss: both images of a pair go through in one call, which distributed training needs."""
 
-    def __init__(self) -> None:
+    def __init__(self, bfloat16: bool) -> None:
         super().__init__()
-        self.network = EncoderNetwork()
+        self.network, self._bfloat16 = EncoderNetwork(), bfloat16
 
     def forward(self, batch: Batch) -> Tensor:
-        device = self.network.context.weight.device
-        queries, maps, map_from_query = (torch.from_numpy(array).to(device) for array in batch)
-        return matching_losses(self.network(queries), self.network(maps), map_from_query)
+        query, map_ = self._encode(batch.queries), self._encode(batch.maps)
+        return matching_losses(query, map_, torch.from_numpy(batch.map_from_query).to(query[0].device))
+
+    @torch.no_grad()
+    def describe(self, planes: Array) -> Array:
+        return self._encode(planes[None])[1][0].permute(1, 2, 0).float().cpu().numpy()
+
+    def _encode(self, planes: Array) -> tuple[Tensor, Tensor]:
+        device, dtype = self.network.context.weight.device, torch.bfloat16 if self._bfloat16 else torch.float32
+        with torch.autocast(device.type, torch.bfloat16, self._bfloat16):
+            features, descriptors = self.network(torch.from_numpy(planes).float().to(device))
+        return features.to(dtype), descriptors.to(dtype)
 
 
 class Trainer:
@@ -49,7 +61,7 @@ class Trainer:
         self._rank = int(os.environ.get("RANK", 0))
         self._device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
         torch.manual_seed(settings.seed)
-        self.objective = Objective().to(self._device)
+        self.objective = Objective(settings.bfloat16).to(self._device)
         kernels = [value for name, value in self.objective.named_parameters() if name.endswith("kernel.weight")]
         others = [value for name, value in self.objective.named_parameters() if not name.endswith("kernel.weight")]
         self._optimisers = [
@@ -68,8 +80,11 @@ class Trainer:
         if "RANK" in os.environ:
             distributed.init_process_group("nccl" if self._device.type == "cuda" else "gloo")
             model = nn.parallel.DistributedDataParallel(self.objective, broadcast_buffers=False)  # type: ignore[assignment]
+        mined: list[tuple[Site, Site]] = []
         while self.step < self.settings.steps:
-            losses.append(self._advance(model, sampler))
+            if self.step % self.settings.checkpoint_steps == 0:
+                mined = self._mine(sampler)
+            losses.append(self._advance(model, sampler, mined))
             if self._rank == 0:
                 if self.step % self.settings.checkpoint_steps == 0 or self.step == self.settings.steps:
                     self._save()
@@ -90,17 +105,27 @@ class Trainer:
             rng = np.random.default_rng(0)
             torch.manual_seed(0)
             with torch.no_grad():
-                losses = [self.objective(sampler.batch(rng, 8)).tolist() for _ in range(_VALIDATION_BATCHES)]
+                losses = [self.objective(sampler.batch(rng, 2)).tolist() for _ in range(_VALIDATION_BATCHES)]
             results[f"held_out_{kind}"] = np.mean(losses, axis=0).round(4).tolist()
         self.objective.train()
         return results
 
-    def _advance(self, model: nn.Module, sampler: PairSampler) -> list[float]:
+    def _mine(self, sampler: PairSampler) -> list[tuple[Site, Site]]:
+        """Enough pairs of look-alikes to last until the next checkpoint."""
+        rng = np.random.default_rng([self.settings.seed, self.step, self._rank, 1])
+        steps = min(self.settings.checkpoint_steps, self.settings.steps - self.step)
+        sheets = math.ceil(steps * (self.settings.batch // 2) * self.settings.mined_share / PAIRS_PER_SHEET)
+        self.objective.eval()
+        pairs = [pair for _ in range(sheets) for pair in look_alikes(sampler, self.objective.describe, rng)]
+        return [pairs[index] for index in rng.permutation(len(pairs))]
+
+    def _advance(self, model: nn.Module, sampler: PairSampler, mined: list[tuple[Site, Site]]) -> list[float]:
         rng = np.random.default_rng([self.settings.seed, self.step, self._rank])
         torch.manual_seed(int(rng.integers(2**31)))
         left = 1 - self.step / self.settings.steps
         self.objective.network.train(left > _FROZEN_NORM_SHARE)
-        losses = model(sampler.batch(rng, self.settings.batch))
+        count = min(rng.binomial(self.settings.batch // 2, self.settings.mined_share), len(mined))
+        losses = model(sampler.batch(rng, self.settings.batch, [site for _ in range(count) for site in mined.pop()]))
         (losses[0] + self.settings.descriptor_weight * losses[1]).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 5.0)
         self.step += 1
