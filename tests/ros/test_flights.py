@@ -31,6 +31,21 @@ def _no_chosen_domain(monkeypatch):
     monkeypatch.delenv("ROS_DOMAIN_ID", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def _signals_interrupt():
+    """`ros2 launch` must not inherit a background job's ignored SIGINT, nor a flight outlive pytest's SIGTERM."""
+
+    def interrupt(*_):
+        # `timeout` sends two, and the second would cut the clean-up short.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
+    yield
+    for number, handler in before.items():
+        signal.signal(number, handler)
+
+
 @contextmanager
 def started(command, folder, **arguments):
     """In a process group of its own, as in a terminal."""
@@ -40,6 +55,10 @@ def started(command, folder, **arguments):
     try:
         yield process
     finally:
+        # Gently first: a killed node leaves its shared memory behind.
+        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, signal.SIGINT)
+            process.wait(10)
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
