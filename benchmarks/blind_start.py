@@ -1,52 +1,64 @@
 """How often one group, with no earlier position, finds itself on a whole map; and whether it is ever wrong.
 
-    python benchmarks/blind_start.py DATA WORK [--split val] [--groups 200] [--only forest]
+    python benchmarks/blind_start.py DATA WORK [--split val] [--groups 250] [--only 'forest|ariel'] [--variant nadir]
 
-Prints a Markdown table. WORK keeps the maps, and one line of JSON for each group.
+Prints a Markdown table. WORK keeps the maps, and one line of JSON for each group, which tables.py reads.
 """
 
-import json
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
+from enum import Enum
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import typer
-from grounds import REACH, Ground, Sample, grounds
+from cases import WRONG_M, Row, Trial, print_header, print_line, rows, save, share_with_interval, trials
+from grounds import REACH, Ground, grounds
+from pool import distractors, pooled
 
 from kosim.arrays import Array
+from kosim.flightlog.groups import ViewGroup
 from kosim.geometry.attitude import wrap_deg
 from kosim.geometry.raster import Raster
 from kosim.inference.encoder import Encoder, EncoderSettings
 from kosim.localization.embedder import Embedder
 from kosim.localization.map_features import MapFeatures
-from kosim.localization.messages import Embedding
+from kosim.localization.messages import Candidate, Embedding
 from kosim.localization.pose import PoseEstimator
+from kosim.localization.pyramid import LEVELS_M
 from kosim.localization.retriever import Retriever
 from kosim.localization.settings import LocalizerSettings
-from kosim.localization.verification import objection, same_place
+from kosim.localization.verification import flaw, needed_evidence, objection, strongest_rival
 
 SETTINGS = LocalizerSettings()
-NEAR_M, WRONG_M = 10.0, 50.0
-PLACE_M = 300.0  # Groups in one square of this side share ground, so intervals resample squares and not groups.
 CHI2_95 = 5.991
+FOUND_PX = 20  # Alignment reaches a place from a candidate this many of its level's pixels away.
 
 
-@dataclass(frozen=True)
-class Row:
-    kind: str
-    heights_m: tuple[int, ...]
-    compass: bool = True
+class Variant(Enum):
+    """What is done to the groups or the map. The first two also search a wrong map."""
 
-    def __str__(self) -> str:
-        span = "-".join(map(str, sorted({min(self.heights_m), max(self.heights_m)})))
-        return f"{self.kind}, {span} m" + ("" if self.compass else ", no compass")
+    WHOLE = "whole"
+    POOLED = "pooled"
+    """The map has all the other real imagery beside it."""
+    NADIR = "nadir"
+    """Only the camera that looks straight down is kept."""
+    BAD_SENSORS = "bad-sensors"
+    """The height is a further 15 to 25% off, and the compass 8 to 15 degrees, either way."""
 
-
-HIGH = (200, 300, 400, 500, 600)
-ROWS = [Row("erie", HIGH), Row("szada", HIGH), Row("erie", (100,)), Row("szada", (100,)), Row("forest", (300,))]
-ROWS += [Row("forest", (100,)), Row("erie", (300,), compass=False), Row("town", (100, *HIGH))]
+    def of(self, trial: Trial) -> ViewGroup:
+        group = trial.sample.group
+        if self is Variant.NADIR:
+            return replace(group, views=(min(group.views, key=lambda view: view.camera.pitch_deg),))
+        if self is Variant.BAD_SENSORS:
+            rng = np.random.default_rng(trial.index)
+            share, turn_deg = rng.uniform((0.15, 8), (0.25, 15)) * rng.choice([-1, 1], 2)
+            compass_deg = None if group.attitude.heading_deg is None else group.attitude.heading_deg + turn_deg
+            height = replace(group.height, height_m=group.height.height_m * (1 + share))
+            return replace(group, attitude=replace(group.attitude, heading_deg=compass_deg), height=height)
+        return group
 
 
 def without(features: MapFeatures, position_m: Array, radius_m: float) -> MapFeatures:
@@ -54,106 +66,114 @@ def without(features: MapFeatures, position_m: Array, radius_m: float) -> MapFea
 
     def cut(raster: Raster) -> Raster:
         column, row = raster.to_pixel(position_m)
-        rows, columns = np.ogrid[: raster.values.shape[0], : raster.values.shape[1]]
-        values = raster.values.copy()
-        values[(columns - column) ** 2 + (rows - row) ** 2 < (radius_m / raster.resolution_m) ** 2] = 0
+        values, radius = raster.values.copy(), radius_m / raster.resolution_m
+        corner = values[: int(row + radius) + 2, : int(column + radius) + 2]
+        rows, columns = np.ogrid[: corner.shape[0], : corner.shape[1]]
+        corner[(columns - column) ** 2 + (rows - row) ** 2 < radius**2] = 0
         return replace(raster, values=values)
 
-    return replace(
-        features, features=tuple(map(cut, features.features)), descriptors=tuple(map(cut, features.descriptors))
-    )
+    pyramids = (features.features, features.descriptors, features.textures)
+    return MapFeatures(features.map, features.model_hash, *(tuple(map(cut, pyramid)) for pyramid in pyramids))
 
 
-def search(features: MapFeatures, encoder: Encoder, embedding: Embedding, sample: Sample) -> dict:
+def rank(patches: tuple[Candidate, ...], true_m: Array) -> int | None:
+    """Of the first candidate that is the right place, from 1."""
+    misses_px = [np.hypot(*(true_m - (patch.east_m, patch.north_m))) / LEVELS_M[patch.level] for patch in patches]
+    return next((number for number, miss_px in enumerate(misses_px, 1) if miss_px < FOUND_PX), None)
+
+
+def search(features: MapFeatures, encoder: Encoder, embedding: Embedding, trial: Trial) -> dict:
     """One search, with what the decision rested on."""
     candidates = Retriever(features, SETTINGS).retrieve(embedding, None)
     pose = PoseEstimator(features, encoder, SETTINGS)
     ranked = pose.compare(embedding, candidates)
     if not ranked:
-        return {"fix": False}
-    true_m = features.map.grid.to_grid(sample.lat_deg, sample.lon_deg)
+        return {"fix": False, "rank": None}
+    true_m, true_deg = features.map.grid.to_grid(trial.sample.lat_deg, trial.sample.lon_deg), trial.sample.heading_deg
     fix, miss_m = pose.measure(ranked[0]), ranked[0].position_m - true_m
+    reason = objection(ranked, candidates.searched_km2)
     return {
-        "fix": objection(ranked) is None,
-        "evidence": ranked[0].evidence,
-        "lean_m": ranked[0].lean_m,
-        "rival": max((other.evidence for other in ranked if not same_place(other, ranked[0])), default=None),
-        "parts": ranked[0].parts,
+        "fix": reason is None,
+        "reason": reason and reason.value,
+        "evidence": asdict(ranked[0].evidence),
+        "needed": needed_evidence(candidates.searched_km2),
+        "rival": strongest_rival(ranked),
+        "sound": flaw(ranked[0]) is None,
         "error_m": float(np.linalg.norm(miss_m)),
-        "heading_error_deg": abs(wrap_deg(fix.heading_deg - sample.heading_deg)),
+        "heading_error_deg": None if true_deg is None else abs(wrap_deg(fix.heading_deg - true_deg)),
         "chi2": float(miss_m @ np.linalg.solve(fix.covariance[:2, :2], miss_m)),
-        "shortlisted": any(
-            np.hypot(patch.east_m - true_m[0], patch.north_m - true_m[1])
-            < 2.5 * features.descriptors[patch.level].resolution_m
-            for patch in candidates.patches
-        ),
+        "searched_km2": candidates.searched_km2,
+        "rank": rank(candidates.patches, true_m),
     }
 
 
-def run(row: Row, by_kind: dict[str, list[Ground]], encoder: Encoder, groups: int) -> Iterator[dict]:
+def run(
+    row: Row, by_kind: dict[str, list[Ground]], pool: list[Ground], encoder: Encoder, groups: int, variant: Variant
+) -> Iterator[dict]:
     """Each group against its map, and again against a wrong one: its own with the true area cut out, or another's."""
-    places = by_kind[row.kind]
-    for number, ground in enumerate(places):
-        # The most alike ground that is another place.
-        elsewhere = next(
-            other for other in (*places[number:], *places, *by_kind["szada"]) if not other.overlaps(ground)
-        )
-        features, other = MapFeatures.open(ground.map, encoder), MapFeatures.open(elsewhere.map, encoder)
-        heights_m = np.resize(row.heights_m, len(range(number, groups, len(places)))).tolist()
-        for index, sample in enumerate(
-            ground.samples(np.random.default_rng([ROWS.index(row), number]), heights_m, row.compass)
-        ):
-            started = time.process_time()
-            embedding = Embedder(encoder, SETTINGS).embed(sample.group, None)
-            right = search(features, encoder, embedding, sample)
-            cpu_s = time.process_time() - started
-            true_m = ground.map.grid.to_grid(sample.lat_deg, sample.lon_deg)
-            wrong = other if index % 2 else without(features, true_m, 1.15 * REACH * sample.height_m)
-            yield right | {
-                "row": str(row),
-                "place": f"{ground.site} {true_m // PLACE_M}",
-                "height_m": sample.height_m,
-                "cpu_s": cpu_s,
-                "wrong_map": search(wrong, encoder, embedding, sample),
-            }
+
+    @lru_cache(2)
+    def features(ground: Ground) -> MapFeatures:
+        maps = [ground.map, *(other.map for other in pool if not other.overlaps(ground))]
+        return pooled([MapFeatures.open(map_, encoder) for map_ in maps])
+
+    def wrong_map(trial: Trial) -> MapFeatures:
+        if pool or (trial.index % 2 == 0 and row.heights_m):
+            return without(features(trial.ground), trial.true_m, 1.15 * REACH * trial.sample.height_m)
+        alike = by_kind[row.kind]
+        others = (*alike[alike.index(trial.ground) :], *alike, *by_kind["szada"])
+        return features(next(other for other in others if not other.overlaps(trial.ground)))
+
+    for trial in trials(row, by_kind, groups):
+        own, started = features(trial.ground), time.process_time()
+        embedding = Embedder(encoder, SETTINGS).embed(variant.of(trial), None)
+        record = search(own, encoder, embedding, trial) | {"cpu_s": time.process_time() - started} | trial.labels
+        if variant in (Variant.WHOLE, Variant.POOLED):
+            record["wrong_map"] = search(wrong_map(trial), encoder, embedding, trial)
+        yield record
 
 
-def table_line(records: list[dict]) -> str:
+def placed(record: dict, row: Row) -> bool:
+    return record["fix"] and record["error_m"] <= row.near_m
+
+
+def print_row(row: Row, records: list[dict]) -> None:
     fixes = [record for record in records if record["fix"]]
-    near = np.array([record["fix"] and record["error_m"] <= NEAR_M for record in records])
-    places = np.unique([record["place"] for record in records], return_inverse=True)[1]
-    draws = np.random.default_rng(0).integers(0, places.max() + 1, (2000, places.max() + 1))
-    low, high = np.percentile(np.bincount(places, near)[draws].sum(1) / np.bincount(places)[draws].sum(1), [2.5, 97.5])
 
     def median(key: str, among: list[dict]) -> float:
-        return float(np.median([record[key] for record in among] or [np.nan]))
+        return float(np.median([record[key] for record in among if record[key] is not None] or [np.nan]))
 
-    cells = [
-        records[0]["row"],
+    print_line(
+        row,
         len(records),
-        f"{near.mean():.1%} ({low * 100:.0f}-{high * 100:.0f})",
+        share_with_interval([placed(record, row) for record in records], records),
         f"{len(fixes) / len(records):.1%}",
-        f"{np.mean([record.get('shortlisted', False) for record in records]):.0%}",
+        f"{np.mean([record['rank'] is not None for record in records]):.0%}",
         f"{median('error_m', fixes):.1f} m, {median('heading_error_deg', fixes):.2f}°",
         f"{np.mean([record['chi2'] <= CHI2_95 for record in fixes] or [np.nan]):.0%}",
         sum(record["error_m"] > WRONG_M for record in fixes),
-        sum(record["wrong_map"]["fix"] for record in records),
-        f"{median('cpu_s', records):.1f}",
-    ]
-    return f"| {' | '.join(map(str, cells))} |"
-
-
-def main(data: Path, work: Path, split: str = "test", groups: int = 200, only: str = "", weights: str = "") -> None:
-    by_kind, encoder = grounds(data, work, split), Encoder(EncoderSettings(weights=weights, threads=1))
-    print(
-        "| Case | Groups | Fixed within 10 m (95% interval) | Fixed | Shortlisted | Median error | In 95% ellipse "
-        "| Over 50 m | Wrong-map fixes | CPU s |\n" + "|---" * 10 + "|"
+        sum(record["wrong_map"]["fix"] for record in records) if "wrong_map" in records[0] else "",
+        f"{median('cpu_s', records):.2f}",
     )
-    for row in ROWS:
-        if row.kind in by_kind and only in str(row):
-            records = list(run(row, by_kind, encoder, groups))
-            (work / f"{split} {row}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
-            print(table_line(records), flush=True)
+
+
+def main(
+    data: Path,
+    work: Path,
+    split: str = "test",
+    groups: int = 250,
+    only: str = "",
+    variant: Variant = Variant.WHOLE,
+    weights: str = "",
+) -> None:
+    by_kind, encoder = grounds(data, work, split), Encoder(EncoderSettings(weights=weights, threads=1))
+    pool = distractors(data, work, split) if variant is Variant.POOLED else []
+    print_header(
+        *("Case", "Groups", "Fixed and near (95% interval)", "Fixed", "Retrieved", "Median error", "In 95% ellipse"),
+        *("Over 50 m", "Wrong-map fixes", "CPU s"),
+    )
+    for row in rows(by_kind, only):
+        print_row(row, save(run(row, by_kind, pool, encoder, groups, variant), work, f"{split}-{variant.value}", row))
 
 
 if __name__ == "__main__":

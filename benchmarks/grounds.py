@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from kosim.flightlog.groups import Height, View, ViewGroup
+from kosim.flightlog.inputs import open_flight, open_truth
 from kosim.geometry.attitude import Attitude
 from kosim.geometry.rig import load_rig
 from kosim.maps.build import build_map
@@ -33,13 +35,16 @@ class Sample:
     group: ViewGroup
     lat_deg: float
     lon_deg: float
-    heading_deg: float
+    heading_deg: float | None
     height_m: float
 
 
 @dataclass(frozen=True)
 class Ground:
-    """Two rasters of one place, or a town's seed. Groups are drawn east of `west_share` of the map's width."""
+    """A map, and what the cameras see there: another raster, a town's seed or a real flight.
+
+    Groups are drawn east of `west_share` of the map's width.
+    """
 
     name: str
     work: Path
@@ -47,6 +52,7 @@ class Ground:
     ortho: Path | None = None
     town_seed: int = 0
     west_share: float = 0.0
+    flight: Path | None = None
 
     @property
     def site(self) -> str:
@@ -61,14 +67,28 @@ class Ground:
         return DrapedOrtho.open(self.camera) if self.camera else Town(self.town_seed)
 
     @cached_property
+    def sources(self) -> tuple[Path, Path | None]:
+        """The map's imagery and terrain model."""
+        if self.ortho:
+            return self.ortho, None
+        folder = self.work / f"{self.name}-sources"
+        if (self.work / self.name / MANIFEST).exists():
+            return folder / "ortho.tif", folder / "dem.tif"
+        return self.world.write_map_sources(folder)
+
+    @cached_property
     def map(self) -> Map:
         folder = self.work / self.name
         if (folder / MANIFEST).exists():
             return Map.open(folder)
-        if self.ortho:
-            return build_map([self.ortho], folder)
-        ortho, dem = self.world.write_map_sources(self.work / f"{self.name}-sources")
-        return build_map([ortho], folder, dem)
+        return build_map([self.sources[0]], folder, self.sources[1])
+
+    def recorded(self, most: int) -> Iterator[tuple[int, Sample]]:
+        """Evenly spaced groups of the real flight, each with its number."""
+        flight, truth = open_flight(self.flight), open_truth(self.flight)
+        for index, group in islice(enumerate(flight.groups()), 0, None, math.ceil(flight.expected_groups / most)):
+            pose = truth.at(group.stamp_ns)
+            yield index, Sample(group, pose.lat_deg, pose.lon_deg, pose.heading_deg, group.height.height_m)
 
     def samples(self, rng: np.random.Generator, heights_m: list[float], compass: bool = True) -> Iterator[Sample]:
         """One group for each height, at a uniformly random heading and place with imagery all around."""
@@ -121,4 +141,5 @@ def grounds(data: Path, work: Path, split: str) -> dict[str, list[Ground]]:
         "szada": [szada(number) for number in range(1, 6)],
         "forest": forests,
         "town": towns(201, 202, 203, 204),
+        "ariel": [Ground("ariel", work, ortho=data / "test" / "ariel" / "map.tif", flight=data / "test" / "ariel")],
     }

@@ -8,6 +8,7 @@ from rasters import write_raster
 from kosim.geometry.raster import Raster
 from kosim.inference.encoder import INT8_SCALE, PART_CELLS, PART_GAIN, Encoder, to_int8
 from kosim.localization import map_features
+from kosim.localization.contrast import local_contrast
 from kosim.localization.parts import REACH_CELLS, SIDE, Parts, Surfaces
 from kosim.localization.retriever import correlate
 from kosim.maps.build import build_map
@@ -47,3 +48,6 @@ def test_cached_features_have_no_seams(tmp_path, monkeypatch):
         image = map_.imagery(2 ** (level / 2), stored[1].bounds_m).values
         for raster, whole in zip(stored, encoder.encode(image[None]), strict=True):
             assert np.abs(raster.values.astype(int) - to_int8(whole[0])).max() <= 2
+        assert (
+            np.abs(cached.textures[level].values.astype(int) - local_contrast(image[..., :3], image[..., 3])).max() <= 8
+        )

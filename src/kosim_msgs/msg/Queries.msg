@@ -2,4 +2,5 @@
 
 int32 level
 Tensor poses
+Tensor steps
 Tensor descriptors

@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from kosim.arrays import Array
 from kosim.geometry.attitude import ground_from_level
 from kosim.geometry.raster import Raster
-from kosim.localization.evidence import evidence
+from kosim.localization.evidence import Evidence, agreement
 from kosim.localization.map_features import MapFeatures
 from kosim.localization.messages import Template
 from kosim.localization.parts import MONOMIALS, REACH_CELLS, SIDE, Parts, Surfaces, gaussians
@@ -39,8 +39,7 @@ class Alignment:
     slope: Array
     covariance: Array
     """4 x 4, over east, north, heading (degrees) and height, as if the parts' errors were independent."""
-    evidence: float
-    """The parts' summed log-odds of lying where this pose puts them, rather than anywhere else near."""
+    evidence: Evidence
     parts: int
     centred: bool
     """False if the parts ended near the rim of the area searched, where a better pose may lie just outside."""
@@ -73,11 +72,22 @@ def align(
         height_m=height_m,
         slope=fit.state[4:],
         covariance=np.linalg.inv(information)[:4, :4] * np.outer(units, units),
-        evidence=evidence(fit.surfaces, fit.expected(), fit.observe(_MATCH_SIGMA_CELLS, relief_m)[0]),
+        evidence=Evidence(agreement(fit.surfaces, fit.expected(), fit.observe(_MATCH_SIGMA_CELLS, relief_m)[0])),
         parts=len(parts.slopes),
         centred=bool(np.percentile(np.abs(fit.expected()).max(axis=1), 90) < REACH_CELLS - 2),
         lean_m=height_m * copy(fit).least_tilt(relief_m),
     )
+
+
+def rise_m(terrain: Raster | None, position_m: Array, offsets_m: Array) -> tuple[Array, bool]:
+    """How far the ground at N x 2 offsets lies above that at a position, and whether the model has all of it."""
+    if terrain:
+        ground_m = terrain.sample(position_m + np.vstack([(0, 0), offsets_m]))
+        known = np.isfinite(ground_m)
+        if known.mean() > 0.5:
+            ground_m[~known] = ground_m[known].mean()
+            return ground_m[1:] - ground_m[0], bool(known.all())
+    return np.zeros(len(offsets_m)), False
 
 
 def _support(odds: Array) -> Array:
@@ -102,14 +112,10 @@ class _Fit:
     def _follow_terrain(self) -> None:
         """Meet each part's line of sight with the terrain, relative to the ground below the body."""
         for _ in range(2 if self._terrain else 0):
-            assert self._terrain
-            ground_m = self._terrain.sample(self.state[:2] + np.vstack([(0, 0), self.offsets_m]))
-            known = np.isfinite(ground_m)
-            if known.mean() > 0.5:
-                ground_m[~known] = ground_m[known].mean()
-                self._rise_m = np.minimum(ground_m[1:] - ground_m[0], 0.7 * math.exp(self.state[3]))
-                self._slope_sigma = _SLOPE_SIGMA_WITH_TERRAIN if known.all() else _SLOPE_SIGMA
-                self._move(self.state)
+            rises_m, known = rise_m(self._terrain, self.state[:2], self.offsets_m)
+            self._rise_m = np.minimum(rises_m, 0.7 * math.exp(self.state[3]))
+            self._slope_sigma = _SLOPE_SIGMA_WITH_TERRAIN if known else _SLOPE_SIGMA
+            self._move(self.state)
 
     def search(self, reach: float) -> None:
         """Jump to the turn, scale and shift at which the parts' surfaces add up highest."""

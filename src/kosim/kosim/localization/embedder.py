@@ -3,20 +3,16 @@
 import math
 from dataclasses import astuple
 
-import numpy as np
-
 from kosim.flightlog.estimates import Reason
 from kosim.flightlog.groups import Datum, ViewGroup
 from kosim.inference.encoder import Encoder
+from kosim.localization.hypotheses import HEADING_STEP_DEG, hypotheses
 from kosim.localization.messages import Embedding, Prior
 from kosim.localization.mosaic import Footprint
 from kosim.localization.pyramid import ALIGNMENT_BUDGET_PX, LEVELS_M, RETRIEVAL_BUDGET_PX, level_for
 from kosim.localization.settings import LocalizerSettings
 from kosim.localization.templates import MosaicEncoder
 from kosim.localization.tracker import expected_heading_deg, predict
-
-HEADING_STEP_DEG, HEIGHT_STEP = 12.0, 1.13
-"""Between hypotheses. Half a step moves a query's outermost part by under one descriptor cell."""
 
 _MIN_AREA_M2 = 1500.0  # Six parts: fewer cannot reach the evidence that a fix needs, however well they match.
 _MAX_AREA_M2 = 2 * ALIGNMENT_BUDGET_PX * LEVELS_M[-1] ** 2  # KoSim-GL's rig from about 1700 m.
@@ -61,22 +57,11 @@ class Embedder:
             template = encoder.template(level, heading_deg, height_m)
             steered = compass_deg is not None and prior.compass_offset_deg is not None
             turn_deg = HEADING_STEP_DEG if steered else _TURN_RATE_DEG_S * prediction.elapsed_s
-            headings = _headings(heading_deg, turn_deg * (1 + 2 * prior.misses))
-            heights = _heights(height_m, self._settings.sensors.height_error / 2 if prior.misses else 0)
+            height_error = self._settings.sensors.height_error / 2 if prior.misses else 0
+            poses = hypotheses(heading_deg, turn_deg * (1 + 2 * prior.misses), height_m, height_error)
         else:
             doubted = prior is not None and prior.misses % _DOUBT_COMPASS_EVERY == _DOUBT_COMPASS_EVERY - 1
             reach_deg = 180 if compass_deg is None or doubted else self._settings.sensors.compass_error_deg
-            headings = _headings(compass_deg or 0.0, reach_deg)
-            heights = _heights(height_m, self._settings.sensors.height_error)
-        queries = encoder.queries(level_for(footprint.area_m2, RETRIEVAL_BUDGET_PX), headings, heights)
+            poses = hypotheses(compass_deg or 0.0, reach_deg, height_m, self._settings.sensors.height_error)
+        queries = encoder.queries(level_for(footprint.area_m2, RETRIEVAL_BUDGET_PX), poses)
         return Embedding(*head, None, group.attitude, measured_m, mosaic, template, queries)
-
-
-def _headings(middle_deg: float, reach_deg: float) -> list[float]:
-    steps = math.ceil(min(reach_deg, 180) / HEADING_STEP_DEG - 0.5)
-    return (middle_deg + np.arange(-steps, steps + 1)[: round(360 / HEADING_STEP_DEG)] * HEADING_STEP_DEG).tolist()
-
-
-def _heights(measured_m: float, error: float) -> list[float]:
-    lowest, highest = (round(-math.log(1 + side * error, HEIGHT_STEP)) for side in (1, -1))
-    return [measured_m * HEIGHT_STEP**step for step in range(lowest, highest + 1)]

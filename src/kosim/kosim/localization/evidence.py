@@ -1,8 +1,13 @@
-"""How strongly the parts of a mosaic agree on a pose."""
+"""How much speaks for a pose: the mosaic's parts, its fine texture, and the sensors."""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from kosim.arrays import Array
+from kosim.geometry.attitude import wrap_deg
+from kosim.localization.messages import Embedding
 from kosim.localization.parts import Surfaces, gaussians
 
 # The chance that a part says nothing, and the power to which a line's odds count against it. Of the pairs tried on
@@ -13,7 +18,49 @@ _NORMALS = np.column_stack([np.cos(np.arange(12) * np.pi / 12), np.sin(np.arange
 _LINES = _NORMALS[:, :, None] * _NORMALS[:, None] / _LINE_WIDTH_CELLS**2
 
 
-def evidence(surfaces: Surfaces, expected: Array, odds: Array) -> float:
+# Working sensors are this near the truth, terrain and the match's own error included; the shares are the chances that
+# they are not working. Wrong places spread evenly over the spans that a search covers by default.
+_COMPASS_SIGMA_DEG, _COMPASS_WRONG, _COMPASS_SPAN_DEG = 4.0, 0.3, 48.0
+_HEIGHT_SIGMA, _HEIGHT_WRONG, _HEIGHT_SPAN = 0.04, 0.4, 0.6
+
+# The weights that best tell right places from wrong on validation ground.
+_TEXTURE_WEIGHT, _SENSOR_WEIGHT = 3.0, 2.5
+_CORROBORATION_BAR = 16.0  # Set so that wrong places reach the threshold no more often jointly than by parts alone.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    parts: float
+    """The parts' summed log-odds of lying where the pose puts them, rather than anywhere else near."""
+    texture: float = 0.0
+    """The pixels' correlation with the map, in standard deviations."""
+    sensors: float = 0.0
+    """The log-odds of a right pose, against a wrong one, being this near the compass and the height."""
+
+    @property
+    def joint(self) -> float:
+        return self.parts + _TEXTURE_WEIGHT * self.texture + _SENSOR_WEIGHT * self.sensors - _CORROBORATION_BAR
+
+    @property
+    def total(self) -> float:
+        """Texture and sensors only ever add: relief spoils the one, and hills or steel the other, at right places."""
+        return max(self.parts, self.joint)
+
+
+def sensor_odds(embedding: Embedding, heading_deg: float, height_m: float) -> float:
+    assert embedding.attitude is not None and embedding.height_m is not None
+
+    def odds(error: float, sigma: float, wrong: float, span: float) -> float:
+        bell = math.exp(-0.5 * (error / sigma) ** 2) / (sigma * math.sqrt(2 * math.pi))
+        return wrong + (1 - wrong) * bell * span
+
+    compass = _COMPASS_SPAN_DEG / 360
+    if (compass_deg := embedding.attitude.heading_deg) is not None:
+        compass = odds(wrap_deg(heading_deg - compass_deg), _COMPASS_SIGMA_DEG, _COMPASS_WRONG, _COMPASS_SPAN_DEG)
+    return math.log(compass * odds(math.log(height_m / embedding.height_m), _HEIGHT_SIGMA, _HEIGHT_WRONG, _HEIGHT_SPAN))
+
+
+def agreement(surfaces: Surfaces, expected: Array, odds: Array) -> float:
     """Sum the parts' log-odds of being at their expected cells.
 
     Every part on a straight road or a furrowed field matches any other such road or field, and they all agree. So a

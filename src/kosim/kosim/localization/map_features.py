@@ -1,4 +1,4 @@
-"""A map's features and gallery descriptors at every level: computed once, then memory-mapped from its cache."""
+"""A map's features, descriptors and texture at every level: computed once, then memory-mapped from its cache."""
 
 import math
 import tempfile
@@ -13,13 +13,14 @@ from kosim.arrays import Array
 from kosim.errors import MapError, ModelError
 from kosim.geometry.raster import Raster
 from kosim.inference.encoder import CONTEXT_PX, DESCRIPTOR_STRIDE, FEATURE_STRIDE, Encoder, to_int8
+from kosim.localization.contrast import local_contrast
 from kosim.localization.pyramid import LEVELS_M
 from kosim.maps.folder import CACHE, Map
 from kosim.progress import Progress, silent
 
-_LAYOUT = 1  # Part of the cache's name: raise it whenever the same model and imagery would give other files.
+_LAYOUT = 2  # Part of the cache's name: raise it whenever the same model and imagery would give other files.
 _TILE_PX = 1024
-_STRIDES = {"features": FEATURE_STRIDE, "descriptors": DESCRIPTOR_STRIDE}  # In the encoder's order.
+_STRIDES = {"features": FEATURE_STRIDE, "descriptors": DESCRIPTOR_STRIDE, "texture": 1}
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class MapFeatures:
     features: tuple[Raster, ...]
     """For each level, int8 cells; zero where the map has no imagery."""
     descriptors: tuple[Raster, ...]
+    textures: tuple[Raster, ...]
 
     @classmethod
     def open(cls, map_: Map, encoder: Encoder, progress: Progress = silent) -> "MapFeatures":
@@ -47,8 +49,8 @@ class MapFeatures:
                 raise MapError(f"{folder} is damaged; delete it and it will be computed again ({error})") from error
             return Raster(cells, map_.bounds_m[0], map_.bounds_m[3], LEVELS_M[level] * _STRIDES[name])
 
-        features, descriptors = (tuple(load(name, level) for level in range(len(LEVELS_M))) for name in _STRIDES)
-        return cls(map_, encoder.model_hash, features, descriptors)
+        pyramids = (tuple(load(name, level) for level in range(len(LEVELS_M))) for name in _STRIDES)
+        return cls(map_, encoder.model_hash, *pyramids)
 
     def check_model(self, model_hash: str) -> None:
         if model_hash != self.model_hash:
@@ -91,13 +93,15 @@ def _encode_level(map_: Map, encoder: Encoder, level: int, folder: Path) -> Iter
         first, last = np.maximum(corner - CONTEXT_PX, 0), np.minimum(corner + _TILE_PX + CONTEXT_PX, size)
         (top, left), (bottom, right) = first * resolution_m, last * resolution_m
         image = map_.imagery(resolution_m, (west + left, north - bottom, west + right, north - top)).values
-        for (name, stride), cells in zip(_STRIDES.items(), encoder.encode(image[None]), strict=True):
+        layers = [to_int8(cells[0]) for cells in encoder.encode(image[None])]
+        layers.append(local_contrast(image[..., :3], image[..., 3]))
+        for (name, stride), cells in zip(_STRIDES.items(), layers, strict=True):
             if name not in files:
-                shape = (*(size // stride).tolist(), cells.shape[-1])
+                shape = (*(size // stride).tolist(), *cells.shape[2:])
                 files[name] = np.lib.format.open_memmap(folder / f"{name}{level}.npy", "w+", np.int8, shape)
             (row, column), (skip_rows, skip_columns) = corner // stride, (corner - first) // stride
-            tile = cells[0, skip_rows:, skip_columns:][: _TILE_PX // stride, : _TILE_PX // stride]
-            files[name][row : row + tile.shape[0], column : column + tile.shape[1]] = to_int8(tile)
+            tile = cells[skip_rows:, skip_columns:][: _TILE_PX // stride, : _TILE_PX // stride]
+            files[name][row : row + tile.shape[0], column : column + tile.shape[1]] = tile
         yield
     for file in files.values():
         file.flush()

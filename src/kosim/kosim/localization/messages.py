@@ -65,6 +65,8 @@ class Queries:
     level: int
     poses: Array
     """N x 4, float64: heading (degrees), height, and metres east and north from a descriptor's middle to the body."""
+    steps: Array
+    """N, float64: how far each pose is from what the sensors or the track expect, in steps between hypotheses."""
     descriptors: Array
     """N x rows x columns x channels, int8: one part for each cell of ground."""
 
@@ -105,6 +107,7 @@ class Candidates:
     stamp_ns: int
     whole_map: bool
     """False if only the prior's surroundings were searched."""
+    searched_km2: float
     patches: tuple[Candidate, ...]
 
 

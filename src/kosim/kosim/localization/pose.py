@@ -1,7 +1,6 @@
 """The last stage: from candidates to a fix, or to the reason for none. Only this stage remembers earlier groups."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,20 +10,16 @@ from kosim.geometry.attitude import bearing_deg, ground_from_level
 from kosim.inference.encoder import FEATURE_STRIDE, Encoder
 from kosim.localization import verification
 from kosim.localization.alignment import Alignment, align
-from kosim.localization.embedder import HEADING_STEP_DEG
 from kosim.localization.map_features import MapFeatures
-from kosim.localization.messages import Candidate, Candidates, Embedding, Outcome
+from kosim.localization.messages import Candidates, Embedding, Outcome
 from kosim.localization.parts import REACH_CELLS
 from kosim.localization.pyramid import ALIGNMENT_BUDGET_PX, LEVELS_M, level_for
+from kosim.localization.search import Search, ranked
 from kosim.localization.settings import LocalizerSettings
 from kosim.localization.templates import MosaicEncoder
 from kosim.localization.tracker import Tracker, expected_heading_deg
 
-# How far, in radians and log scale, each kind of hypothesis may be from the truth.
-_CANDIDATE_REACH = math.radians(HEADING_STEP_DEG) * 0.75
-_PREDICTION_REACH = math.radians(3.0)
-_FINALIST_REACH = math.radians(4.0)
-_BY_ALIGNMENT, _BY_RETRIEVAL = 3, 2  # Finalists from the top of each ranking.
+_PREDICTION_REACH = math.radians(3.0)  # How far, in radians and log scale, a prediction may be from the truth.
 
 
 class PoseEstimator:
@@ -39,12 +34,12 @@ class PoseEstimator:
         self._features.check_model(embedding.model_hash)
         followed = self._follow(embedding)
         if followed and _settles_it(followed, candidates):
-            ranked = [followed]
+            finalists = [followed]
         else:
-            ranked = _ranked([followed, *self.compare(embedding, candidates)])
-        reason, fix = embedding.problem or verification.objection(ranked), None
+            finalists = self.compare(embedding, candidates, followed)
+        reason, fix = embedding.problem or verification.objection(finalists, candidates.searched_km2), None
         if reason is None:
-            best = ranked[0]
+            best = finalists[0]
             fix = self.measure(best)
             spread = self._covariance(best)[:2, :2]
             self._tracker.hit(embedding, best.position_m, spread, bearing_deg(best.heading_deg), best.height_m)
@@ -67,27 +62,16 @@ class PoseEstimator:
         found = align(template, self._features, prediction.motion[:2], _PREDICTION_REACH)
         return found if found and found.centred else None
 
-    def compare(self, embedding: Embedding, candidates: Candidates) -> list[Alignment]:
-        """Align every candidate at its own level, then the best few again in full detail. Best first."""
-        if embedding.mosaic is None or not candidates.patches:
+    def compare(
+        self, embedding: Embedding, candidates: Candidates, followed: Alignment | None = None
+    ) -> list[Alignment]:
+        """The best few candidates and the prediction, with all that speaks for each. Best first."""
+        heights_m = [one.height_m for one in (followed, *candidates.patches) if one]
+        if embedding.mosaic is None or not heights_m:
             return []
-        mosaic = MosaicEncoder(embedding.mosaic, self._encoder)
-
-        def from_patch(patch: Candidate, level: int) -> Alignment | None:
-            template = mosaic.template(level, patch.heading_deg, patch.height_m)
-            return align(template, self._features, np.array([patch.east_m, patch.north_m]), _CANDIDATE_REACH)
-
-        def refined(found: Alignment, level: int) -> Alignment | None:
-            template = mosaic.template(level, found.heading_deg, found.height_m)
-            return align(template, self._features, found.position_m, _FINALIST_REACH, found.slope)
-
-        finalists = _distinct(_ranked([from_patch(patch, patch.level) for patch in candidates.patches]))[:_BY_ALIGNMENT]
-        # One level for all, so that their evidence is comparable.
-        level = level_for(mosaic.area_m2(candidates.patches[0].height_m), ALIGNMENT_BUDGET_PX)
-        if level < candidates.patches[0].level:
-            # Fine texture, such as strip fields, shows in descriptors but blurs away in rough features.
-            finalists += _ranked([from_patch(patch, level) for patch in candidates.patches[:_BY_RETRIEVAL]])
-        return _ranked([refined(found, level) for found in _distinct(_ranked(finalists))])
+        search = Search(embedding, self._features, self._encoder, heights_m[0])
+        finalists = search.compare(candidates.patches) if candidates.patches else []
+        return ranked([search.corroborated(followed), *finalists])
 
     def _covariance(self, best: Alignment) -> Array:
         return verification.covariance(best, self._settings.sensors, self._features.map.manifest.accuracy_m)
@@ -103,26 +87,14 @@ class PoseEstimator:
             heading_deg=bearing_deg(best.heading_deg + convergence_deg),
             height_m=best.height_m,
             covariance=true_from_grid @ self._covariance(best) @ true_from_grid.T,
-            evidence=best.evidence,
+            evidence=best.evidence.total,
         )
 
 
 def _settles_it(followed: Alignment, candidates: Candidates) -> bool:
     """Whether the prediction is a fix and retrieval, which looked further around, likes the same place best."""
-    if not candidates.patches or verification.objection([followed]):
+    if not candidates.patches or verification.objection([followed], candidates.searched_km2):
         return False
     patch = candidates.patches[0]
     reach_m = REACH_CELLS * FEATURE_STRIDE * LEVELS_M[patch.level]
     return math.dist(followed.position_m, (patch.east_m, patch.north_m)) < reach_m
-
-
-def _distinct(alignments: list[Alignment]) -> list[Alignment]:
-    kept: list[Alignment] = []
-    for alignment in alignments:
-        if not any(verification.same_place(alignment, other) for other in kept):
-            kept.append(alignment)
-    return kept
-
-
-def _ranked(alignments: Sequence[Alignment | None]) -> list[Alignment]:
-    return sorted(filter(None, alignments), key=lambda alignment: -alignment.evidence)

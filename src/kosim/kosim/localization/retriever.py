@@ -9,6 +9,7 @@ from itertools import product
 import cv2
 import numpy as np
 from scipy import fft
+from scipy.ndimage import gaussian_filter
 
 from kosim.arrays import Array
 from kosim.geometry.raster import Raster
@@ -22,8 +23,13 @@ _SEPARATION_CELLS = 2  # Alignment reaches this far, so a peak that near a highe
 _TRACKING_SIGMAS, _TRACKING_MARGIN_CELLS = 4.0, 3
 _TRACKING_TOP_K = 4  # The prediction's surroundings hold few distinct places.
 # A higher hypothesis has more parts, and so scores more on any ground of the right kind. On validation ground this
-# power of the height evens that out, and a slight preference for the sensor's own height settles near ties.
-_SIZE_BIAS, _HEIGHT_TRUST = 0.55, 0.15
+# power of the height evens that out.
+_SIZE_BIAS = 0.55
+# Of two dozen hypotheses, some always fit by chance. Each step from the sensors' own costs this share of the score,
+# up to a limit, so that a sensor that is far off costs little more than one that is a little off.
+_STEP_COST, _MOST_STEPS = 0.12, 1.5
+# Taking half of the neighbours from each part keeps ground of the right kind from crowding out the right place.
+_SHARPENING, _NEIGHBOURS_SIGMA_CELLS = 0.5, 1.5
 _AVERAGED_CELLS = 256  # Each way: enough for a mean, without reading a large map whole.
 _TILE_CELLS, _TILES_AT_ONCE = 64, 16
 
@@ -38,7 +44,7 @@ class Retriever:
         prediction = predict(prior, embedding.stamp_ns, self._settings.tracking)
         queries = embedding.queries
         if queries is None:
-            return Candidates(embedding.stamp_ns, prediction is None, ())
+            return Candidates(embedding.stamp_ns, prediction is None, 0.0, ())
         gallery = self._features.descriptors[queries.level]
         first, last = np.zeros(2, int), np.array(gallery.values.shape[1::-1])
         count = self._settings.search.top_k
@@ -50,7 +56,8 @@ class Retriever:
             count = min(count, _TRACKING_TOP_K)
         average = self._averages[queries.level]
         patches = _best_patches(gallery, average, queries, first, last, count) if (last > first).all() else ()
-        return Candidates(embedding.stamp_ns, prediction is None, patches)
+        searched_km2 = float(np.maximum(last - first, 0).prod()) * gallery.resolution_m**2 / 1e6
+        return Candidates(embedding.stamp_ns, prediction is None, searched_km2, patches)
 
 
 def _average_cell(gallery: Raster) -> Array:
@@ -78,11 +85,12 @@ def _best_patches(
 
 
 def _comparable(queries: Queries) -> Array:
-    """The descriptors, scaled so that their scores can be ranked together."""
+    """The descriptors, sharpened, and scaled so that their scores can be ranked together."""
     vectors = queries.descriptors.astype(np.float32)
-    stretch = np.log(queries.poses[:, 1] / np.median(queries.poses[:, 1]))
-    weights = np.exp(-_SIZE_BIAS * stretch - _HEIGHT_TRUST * np.abs(stretch))
+    heights_m, steps = queries.poses[:, 1], np.minimum(queries.steps, _MOST_STEPS)
+    weights = (heights_m / np.median(heights_m)) ** -_SIZE_BIAS * np.exp(-_STEP_COST * steps)
     weights /= np.sqrt(np.einsum("nhwc,nhwc->n", vectors, vectors)) * INT8_SCALE + 1e-6
+    vectors -= _SHARPENING * gaussian_filter(vectors, _NEIGHBOURS_SIGMA_CELLS, mode="constant", axes=(1, 2))
     return vectors * weights.astype(np.float32)[:, None, None, None]
 
 

@@ -7,7 +7,7 @@ from kosim.settings import Settings
 
 
 class SearchSettings(Settings):
-    top_k: int = Field(default=30, ge=2, le=200)
+    top_k: int = Field(default=48, ge=2, le=200)
     """Gallery patches that are aligned and compared in a search."""
     max_off_nadir_deg: float = Field(default=62.0, ge=10, le=75)
     """Ground seen at a flatter angle than this is left out: there, a 10 m tree hides 19 m."""

@@ -9,6 +9,7 @@ import numpy as np
 from kosim.arrays import Array
 from kosim.geometry.attitude import ground_from_level
 from kosim.inference.encoder import DESCRIPTOR_STRIDE, FEATURE_STRIDE, PART_CELLS, Encoder, to_int8
+from kosim.localization.hypotheses import Hypothesis
 from kosim.localization.messages import Mosaic, Queries, Template
 from kosim.localization.pyramid import LEVELS_M
 
@@ -30,18 +31,17 @@ class MosaicEncoder:
     def template(self, level: int, heading_deg: float, height_m: float) -> Template:
         key = (level, heading_deg, height_m)
         if key not in self._templates:
-            image, nadir_px = self._north_up(*key, PART_CELLS * FEATURE_STRIDE)
+            image, nadir_px = self.north_up(LEVELS_M[level], heading_deg, height_m, PART_CELLS * FEATURE_STRIDE)
             column, row = ((nadir_px + 0.5) / FEATURE_STRIDE - 0.5).tolist()
             self._templates[key] = Template(*key, self._encoder.encode(image[None])[0][0], (column, row))
         return self._templates[key]
 
-    def queries(self, level: int, headings_deg: Sequence[float], heights_m: Sequence[float]) -> Queries:
+    def queries(self, level: int, hypotheses: Sequence[Hypothesis]) -> Queries:
         poses, grids = [], []
-        for height_m in heights_m:
-            for heading_deg in headings_deg:
-                image, nadir_px = self._north_up(level, heading_deg, height_m, DESCRIPTOR_STRIDE)
-                grids.append(to_int8(self._encoder.encode(image[None])[1][0]))
-                poses.append([heading_deg, height_m, *nadir_px])
+        for heading_deg, height_m, _ in hypotheses:
+            image, nadir_px = self.north_up(LEVELS_M[level], heading_deg, height_m, DESCRIPTOR_STRIDE)
+            grids.append(to_int8(self._encoder.encode(image[None])[1][0]))
+            poses.append([heading_deg, height_m, *nadir_px])
         # Centre each grid in a common frame.
         shape = np.max([grid.shape for grid in grids], axis=0)
         descriptors, table = np.zeros((len(grids), *shape), np.int8), np.array(poses)
@@ -50,11 +50,11 @@ class MosaicEncoder:
             frame[top : top + grid.shape[0], left : left + grid.shape[1]] = grid
             from_middle_px = pose[2:] + 0.5 + (np.array([left, top]) - shape[1::-1] / 2) * DESCRIPTOR_STRIDE
             pose[2:] = from_middle_px * _FLIP * LEVELS_M[level]
-        return Queries(level, table, descriptors)
+        return Queries(level, table, np.array([hypothesis.steps for hypothesis in hypotheses]), descriptors)
 
-    def _north_up(self, level: int, heading_deg: float, height_m: float, multiple: int) -> tuple[Array, Array]:
+    def north_up(self, resolution_m: float, heading_deg: float, height_m: float, multiple: int) -> tuple[Array, Array]:
         """An RGBA image whose sides are multiples of `multiple`, and the pixel below the body."""
-        zoom = height_m / self._mosaic.focal_px / LEVELS_M[level]
+        zoom = height_m / self._mosaic.focal_px / resolution_m
         linear = zoom * np.outer(_FLIP, _FLIP) * ground_from_level(heading_deg)
         hull = self._hull @ linear.T
         size = (np.ptp(hull, axis=0) // multiple + 1).astype(int) * multiple

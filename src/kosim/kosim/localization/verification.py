@@ -14,6 +14,10 @@ from kosim.localization.settings import SensorSettings
 MIN_EVIDENCE = 15.0
 """What the best wrong place would reach in one search in 10,000, on validation ground: benchmarks/threshold.py."""
 
+CALIBRATED_KM2, TAIL_SCALE = 3.0, 2.0
+"""The size of the validation maps, and the evidence over which wrong places become e times rarer. A larger map offers
+more of them, so it needs that much more evidence for each e-fold of area to keep the same risk."""
+
 MAX_RIVAL_SHARE = 0.6
 """Of the best evidence. Two exact copies of a place differ by less, through where their cells happen to fall."""
 
@@ -34,18 +38,33 @@ def same_place(one: Alignment, other: Alignment) -> bool:
     return near and abs(wrap_deg(one.heading_deg - other.heading_deg)) < _SAME_DEG
 
 
-def objection(ranked: Sequence[Alignment]) -> Reason | None:
-    """Why the first of these alignments, which are best first, is not a fix; None if it is one."""
-    if not ranked or not ranked[0].evidence >= MIN_EVIDENCE:
-        return Reason.NO_MATCH
-    best = ranked[0]
-    if any(rival.evidence > MAX_RIVAL_SHARE * best.evidence for rival in ranked[1:] if not same_place(best, rival)):
-        return Reason.AMBIGUOUS
-    if np.linalg.eigvalsh(best.covariance[:2, :2])[-1] * _CORRELATED_PARTS > MAX_SIGMA_M**2:
+def needed_evidence(searched_km2: float) -> float:
+    return MIN_EVIDENCE + TAIL_SCALE * math.log(max(searched_km2 / CALIBRATED_KM2, 1))
+
+
+def strongest_rival(ranked: Sequence[Alignment]) -> float:
+    """The most evidence for any place other than the first's."""
+    return max((rival.evidence.total for rival in ranked[1:] if not same_place(ranked[0], rival)), default=0.0)
+
+
+def is_rivalled(evidence: float, rival: float) -> bool:
+    return rival > MAX_RIVAL_SHARE * evidence
+
+
+def flaw(alignment: Alignment) -> Reason | None:
+    """Why this alignment would be no fix even at the right place."""
+    if np.linalg.eigvalsh(alignment.covariance[:2, :2])[-1] * _CORRELATED_PARTS > MAX_SIGMA_M**2:
         return Reason.IMPRECISE
-    if best.lean_m > MAX_LEAN_M:
-        return Reason.NOT_LEVEL
-    return None
+    return Reason.NOT_LEVEL if alignment.lean_m > MAX_LEAN_M else None
+
+
+def objection(ranked: Sequence[Alignment], searched_km2: float) -> Reason | None:
+    """Why the first of these alignments, which are best first, is not a fix; None if it is one."""
+    if not ranked or not ranked[0].evidence.total >= needed_evidence(searched_km2):
+        return Reason.NO_MATCH
+    if is_rivalled(ranked[0].evidence.total, strongest_rival(ranked)):
+        return Reason.AMBIGUOUS
+    return flaw(ranked[0])
 
 
 def covariance(alignment: Alignment, sensors: SensorSettings, map_accuracy_m: float) -> Array:

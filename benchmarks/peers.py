@@ -1,0 +1,117 @@
+"""A keypoint matcher on the blind start's groups, given far more help than KoSim gets.
+
+    python benchmarks/peers.py DATA WORK sift|xfeat|disk [--groups 200] [--only forest]
+
+It is given KoSim's mosaic turned north-up, and only the window of the map that holds it, read from the original
+imagery. Its input scale is chosen on the row's own groups. It runs against wrong windows too, which sets the number of
+inliers that it needs for a fix. tables.py prints the comparison.
+"""
+
+import math
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import typer
+from cases import Row, Trial, print_header, print_line, rows, save, trials
+from grounds import grounds
+from matchers import MATCHERS
+
+from kosim.arrays import Array
+from kosim.geometry.raster import Raster
+from kosim.inference.encoder import Encoder
+from kosim.localization.mosaic import Footprint
+from kosim.localization.settings import SearchSettings
+from kosim.localization.templates import MosaicEncoder
+from kosim.maps.sources import Ortho
+
+WIDTHS_PX = (128, 192, 288, 432, 648)
+"""Input scales: the side of a square with the mosaic's area."""
+
+WINDOW = 1.5  # Of that side.
+KEYPOINTS = 1024  # In the mosaic, at the most; twice as many in the window.
+TUNING_SHARE, WRONG_WINDOW_EVERY = 6, 8  # One group in so many.
+_PX_PER_KEYPOINT, _INLIER_SHARE = 100, 0.015
+
+
+class Peer:
+    def __init__(self, name: str) -> None:
+        self._matcher, self._encoder = MATCHERS[name](), Encoder()
+
+    def locate(self, trial: Trial, width_px: int, wrong_window: bool = False) -> dict:
+        started, group = time.process_time(), trial.sample.group
+        height_m = group.height.height_m
+        footprint = Footprint(group.views, group.attitude, height_m, SearchSettings().max_off_nadir_deg)
+        resolution_m = math.sqrt(footprint.area_m2) / width_px
+        mosaic = MosaicEncoder(footprint.mosaic(1.25 * height_m / resolution_m), self._encoder)
+        count = min(width_px**2 // _PX_PER_KEYPOINT, KEYPOINTS)
+        # With no compass it is told the true heading or, where there is none, tries six.
+        known = [angle for angle in (group.attitude.heading_deg, trial.sample.heading_deg) if angle is not None]
+        results = []
+        for heading_deg in known[:1] or range(0, 360, 60):
+            image, nadir_px = mosaic.north_up(resolution_m, heading_deg, height_m, 32)
+            middle_m = trial.true_m + (np.array(image.shape[1::-1]) / 2 - nadir_px) * (resolution_m, -resolution_m)
+            window = _window(trial, middle_m, width_px, resolution_m, wrong_window)
+            matches = self._matcher.match(
+                self._matcher.describe(image, count), self._matcher.describe(window.values, 2 * count)
+            )
+            inliers, body_px = _ransac(*matches, nadir_px, _INLIER_SHARE * width_px)
+            results.append((inliers, float(np.linalg.norm(window.to_position(body_px) - trial.true_m))))
+        inliers, error_m = max(results)
+        return {"inliers": inliers, "error_m": error_m, "cpu_s": time.process_time() - started}
+
+    def best_width_px(self, row: Row, tuning: list[Trial]) -> int:
+        """Climb from the middle scale, for as long as more groups are placed, and placed with inliers to spare."""
+        scores: dict[int, float] = {}
+        best = len(WIDTHS_PX) // 2
+        while untried := [i for i in (best - 1, best, best + 1) if 0 <= i < len(WIDTHS_PX) and i not in scores]:
+            for index in untried:
+                found = [self.locate(trial, WIDTHS_PX[index]) for trial in tuning]
+                scores[index] = sum(1 + min(one["inliers"], 30) / 30 for one in found if one["error_m"] <= row.near_m)
+            best = max(scores, key=lambda index: (scores[index], -index))
+        return WIDTHS_PX[best]
+
+
+def _window(trial: Trial, middle_m: Array, width_px: int, resolution_m: float, wrong: bool) -> Raster:
+    """Off the mosaic's middle by a random amount that keeps it inside; or, if wrong, the window beside that."""
+    side_px = 32 * math.ceil(WINDOW * width_px / 32)
+    side_m = side_px * resolution_m
+    middle_m = middle_m + np.random.default_rng(trial.index).uniform(-0.1, 0.1, 2) * side_m
+    if wrong:
+        middle_m[0] -= math.copysign(side_m, middle_m[0])
+    west_m, north_m = middle_m + np.array([-side_m, side_m]) / 2
+    window = Raster(np.zeros((side_px, side_px, 4), np.uint8), west_m, north_m, resolution_m)
+    Ortho(trial.ground.sources[0]).paint(trial.ground.map.grid, window)
+    return window
+
+
+def _ransac(ours: Array, theirs: Array, nadir_px: Array, tolerance_px: float) -> tuple[int, Array]:
+    """The inliers of a similarity, and where it puts the point below the body. None if its scale is absurd."""
+    if len(ours) >= 3:
+        matrix, inliers = cv2.estimateAffinePartial2D(ours, theirs, None, cv2.RANSAC, tolerance_px, 10_000, 0.999)
+        if matrix is not None and 0.65 < math.hypot(*matrix[:, 0]) < 1.5:
+            return int(inliers.sum()), matrix @ (*nadir_px, 1)
+    return 0, np.full(2, 1e6)
+
+
+def main(data: Path, work: Path, matcher: str, groups: int = 200, only: str = "") -> None:
+    by_kind, peer = grounds(data, work, "test"), Peer(matcher)
+
+    def record(trial: Trial, width_px: int) -> dict:
+        found = peer.locate(trial, width_px) | trial.labels | {"width_px": width_px}
+        if trial.index % WRONG_WINDOW_EVERY == 0:
+            found["wrong_inliers"] = peer.locate(trial, width_px, wrong_window=True)["inliers"]
+        return found
+
+    print_header("Case", "Input scale, px", "Placed, with any number of inliers", "Most in a wrong window", "CPU s")
+    for row in rows(by_kind, only):
+        width_px = peer.best_width_px(row, list(trials(row, by_kind, groups // TUNING_SHARE)))
+        records = save((record(trial, width_px) for trial in trials(row, by_kind, groups)), work, matcher, row)
+        placed = np.mean([one["error_m"] <= row.near_m for one in records])
+        fooled = max(one.get("wrong_inliers", 0) for one in records)
+        print_line(row, width_px, f"{placed:.1%}", fooled, f"{np.median([one['cpu_s'] for one in records]):.2f}")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,90 @@
+"""The tables that compare runs, from the records that blind_start.py and peers.py left in WORK.
+
+python benchmarks/tables.py peers|variants|threshold WORK
+"""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import typer
+from blind_start import Variant, placed
+from cases import ROWS, WRONG_M, load, print_header, print_line
+
+from kosim.localization.evidence import Evidence
+from kosim.localization.verification import MIN_EVIDENCE, is_rivalled
+
+PEERS = {"sift": "SIFT", "xfeat": "XFeat + LighterGlue", "disk": "DISK + LightGlue"}
+TOP = 20
+TAIL_SHARE, RISK = 0.05, 1e-4
+
+app = typer.Typer()
+
+
+@app.command()
+def peers(work: Path) -> None:
+    """Failure rates. A peer's fix needs more inliers than 99% of its wrong windows had."""
+    needed = {}
+    for peer, name in PEERS.items():
+        wrong = [one["wrong_inliers"] for row in ROWS for one in load(work, peer, row) if "wrong_inliers" in one]
+        needed[peer] = int(np.quantile(wrong, 0.99, method="lower")) + 1
+        print(f"{name} needs {needed[peer]} inliers, from {len(wrong)} wrong windows.")
+    print_header("Case", *PEERS.values(), "KoSim, on the best peer's groups")
+    for row in ROWS:
+        ours = {one["group"]: placed(one, row) for one in load(work, "test-whole", row)}
+        cells, failures = [], []
+        for peer in PEERS:
+            records = load(work, peer, row)
+            near = np.array([one["error_m"] <= row.near_m for one in records])
+            sure = np.array([one["inliers"] >= needed[peer] for one in records])
+            failures.append((1 - (near & sure).mean(), 1 - np.mean([ours[one["group"]] for one in records])))
+            cells.append(f"{failures[-1][0]:.0%} ({1 - near.mean():.0%})")
+        print_line(row, *cells, f"{min(failures)[1]:.1%}")
+
+
+@app.command()
+def variants(work: Path) -> None:
+    """Fixed and near with one view, with bad sensors and in the pooled gallery, each beside the whole run."""
+    others = [variant for variant in Variant if variant is not Variant.WHOLE]
+    print_header("Case", *(f"{variant.value} (whole)" for variant in others), f"Pooled, in the top {TOP}")
+    for row in ROWS:
+        whole = {one["group"]: placed(one, row) for one in load(work, "test-whole", row)}
+        cells = []
+        for variant in others:
+            records = load(work, f"test-{variant.value}", row)
+            shares = np.mean([(placed(one, row), whole[one["group"]]) for one in records] or [(0, 0)], axis=0)
+            cells.append(f"{shares[0]:.1%} ({shares[1]:.1%}) of {len(records)}" if records else "")
+        ranks = [one["rank"] or math.inf for one in load(work, "test-pooled", row)]
+        print_line(row, *cells, f"{np.mean(np.array(ranks) <= TOP):.1%}" if ranks else "")
+
+
+@app.command()
+def threshold(work: Path, split: str = "val") -> None:
+    """Availability against wrong fixes as the threshold moves and, on `val`, where the threshold belongs."""
+
+    def total(search: dict) -> float:
+        return Evidence(**search["evidence"]).total if "evidence" in search else -math.inf
+
+    def passes(search: dict, least: float) -> bool:
+        moved = least + search.get("needed", MIN_EVIDENCE) - MIN_EVIDENCE
+        return total(search) >= moved and search["sound"] and not is_rivalled(total(search), search["rival"])
+
+    right = [(one, row) for row in ROWS for one in load(work, f"{split}-whole", row)]
+    wrong = [one["wrong_map"] for one, _ in right]
+    print_header("Threshold", f"Of {len(right)} groups, fixed and near", "Over 50 m", "Wrong-map fixes")
+    for least in sorted({6, 9, 12, 15, MIN_EVIDENCE, 24, 36}):
+        fixes = [(one["error_m"], row.near_m) for one, row in right if passes(one, least)]
+        share = sum(error_m <= near_m for error_m, near_m in fixes) / len(right)
+        far, fooled = sum(error_m > WRONG_M for error_m, _ in fixes), sum(passes(search, least) for search in wrong)
+        print_line(f"{least:g}", f"{share:.1%}", far, fooled)
+    print(f"\nWrong maps reached {max(map(total, wrong)):.1f}.")
+    for name in ("parts", "joint") if split == "val" else ():
+        values = np.array([getattr(Evidence(**one["evidence"]), name) for one in wrong if "evidence" in one])
+        start = np.quantile(values, 1 - TAIL_SHARE)
+        scale = (values[values > start] - start).mean()
+        reach = start + scale * math.log(TAIL_SHARE / (RISK / 2))
+        print(f"{name}: an exponential tail of scale {scale:.2f} reaches {reach:.1f} at {RISK / 2:g}.")
+
+
+if __name__ == "__main__":
+    app()

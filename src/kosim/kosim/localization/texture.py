@@ -1,0 +1,57 @@
+"""A second opinion on a pose, from the pixels themselves.
+
+Features keep what is sure to last, and a search ends where they agree best, be it by chance. Fine texture is faint from
+one year to the next, but no search has chosen a place for it, so at a wrong place it hardly agrees at all.
+"""
+
+import cv2
+import numpy as np
+from scipy import fft
+
+from kosim.arrays import Array
+from kosim.geometry.attitude import ground_from_level
+from kosim.geometry.raster import Raster
+from kosim.localization.alignment import Alignment, rise_m
+from kosim.localization.contrast import local_contrast
+from kosim.localization.messages import Mosaic
+
+_BAND_CYCLES_PER_PX = 0.15  # On validation ground, finer detail than this seldom lasts.
+_KNOT_PX = 8  # The warp is worked out this far apart, and is linear in between.
+
+
+class TextureCheck:
+    """Compares one mosaic with the map at any number of poses, near a given height."""
+
+    def __init__(self, mosaic: Mosaic, height_m: float, map_texture: Raster, terrain: Raster | None) -> None:
+        self._mosaic, self._map, self._terrain = mosaic, map_texture, terrain
+        zoom = map_texture.resolution_m * mosaic.focal_px / height_m
+        self._texture = local_contrast(mosaic.image, mosaic.mask, zoom).astype(np.float32)
+        hull_px = cv2.convexHull(cv2.findNonZero(mosaic.mask)).reshape(-1, 2) - np.array(mosaic.nadir_px)
+        self._hull = hull_px * (1, -1) / mosaic.focal_px
+
+    def sigmas(self, pose: Alignment) -> float:
+        """How far the correlation at this pose stands above that at other shifts, in standard deviations."""
+        turn = ground_from_level(pose.heading_deg)
+        outline = self._map.to_pixel(pose.position_m + self._hull @ turn.T * pose.height_m)
+        knots = [fft.next_fast_len(int(side // _KNOT_PX) + 1, real=True) for side in np.ptp(outline, axis=0)]
+        size = np.array(knots) * _KNOT_PX
+        corner = np.rint((outline.min(axis=0) + outline.max(axis=0) - size) / 2).astype(int)
+
+        pixels = corner + (np.dstack(np.meshgrid(*map(np.arange, knots))) + 0.5) * _KNOT_PX - 0.5
+        offsets_m = self._map.to_position(pixels) - pose.position_m
+        rises_m = rise_m(self._terrain, pose.position_m, offsets_m.reshape(-1, 2))[0].reshape(pixels.shape[:2])
+        below_m = pose.height_m - offsets_m @ pose.slope - rises_m
+        slopes = offsets_m @ turn / np.maximum(below_m, 0.3 * pose.height_m)[..., None]
+        sources = (slopes * (1, -1) * self._mosaic.focal_px + self._mosaic.nadir_px).astype(np.float32)
+        laid = cv2.remap(self._texture, *cv2.split(cv2.resize(sources, size.tolist())), cv2.INTER_LINEAR)
+        return _whitened_peak(laid, self._map.window(*corner, *size).astype(np.float32))
+
+
+def _whitened_peak(one: Array, other: Array) -> float:
+    """Whitening gives a road or a furrow, whose power lies in a few frequencies, no more say than those few."""
+    spectra = fft.rfft2(np.stack([one, other]))
+    ours, theirs = (cv2.blur(power, (3, 3)) for power in spectra.real**2 + spectra.imag**2)
+    frequency2 = np.add.outer(fft.fftfreq(one.shape[0]) ** 2, fft.rfftfreq(one.shape[1]) ** 2).astype(np.float32)
+    weights = np.exp(frequency2 * np.float32(-0.5 / _BAND_CYCLES_PER_PX**2)) / (np.sqrt(ours) * np.sqrt(theirs) + 1)
+    scores = fft.irfft2(spectra[0].conj() * spectra[1] * weights, one.shape)
+    return float(scores[np.ix_([-1, 0, 1], [-1, 0, 1])].max() / (scores.std() + 1e-12))
