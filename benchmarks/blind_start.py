@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from enum import Enum
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -34,17 +35,26 @@ from kosim.localization.verification import flaw, needed_evidence, objection, st
 
 SETTINGS = LocalizerSettings()
 CHI2_95 = 5.991
-FOUND_PX = 20  # Alignment reaches a place from a candidate this many of its level's pixels away.
+FOUND_PX, FOUND_DEG = 16, 15  # How far alignment reaches from a candidate, in its level's pixels and in heading.
+ALIKE = {
+    "erie": ("geauga", "forest", "namie"),
+    "forest": ("geauga", "erie"),
+    "szada": ("szada",),
+    "town": ("town",),
+    "ariel": ("namie", "mashiki", "szada"),
+}
+"""The other places that serve as each kind's wrong maps."""
 
 
 class Variant(Enum):
-    """What is done to the groups or the map. The first two also search a wrong map."""
+    """What is done to the groups or the map. All but the last also search a wrong map."""
 
     WHOLE = "whole"
     POOLED = "pooled"
     """The map has all the other real imagery beside it."""
     NADIR = "nadir"
     """Only the camera that looks straight down is kept."""
+    NO_COMPASS = "no-compass"
     BAD_SENSORS = "bad-sensors"
     """The height is a further 15 to 25% off, and the compass 8 to 15 degrees, either way."""
 
@@ -52,6 +62,8 @@ class Variant(Enum):
         group = trial.sample.group
         if self is Variant.NADIR:
             return replace(group, views=(min(group.views, key=lambda view: view.camera.pitch_deg),))
+        if self is Variant.NO_COMPASS:
+            return replace(group, attitude=replace(group.attitude, heading_deg=None))
         if self is Variant.BAD_SENSORS:
             rng = np.random.default_rng(trial.index)
             share, turn_deg = rng.uniform((0.15, 8), (0.25, 15)) * rng.choice([-1, 1], 2)
@@ -76,10 +88,13 @@ def without(features: MapFeatures, position_m: Array, radius_m: float) -> MapFea
     return MapFeatures(features.map, features.model_hash, *(tuple(map(cut, pyramid)) for pyramid in pyramids))
 
 
-def rank(patches: tuple[Candidate, ...], true_m: Array) -> int | None:
+def rank(patches: tuple[Candidate, ...], true_m: Array, true_deg: float | None) -> int | None:
     """Of the first candidate that is the right place, from 1."""
-    misses_px = [np.hypot(*(true_m - (patch.east_m, patch.north_m))) / LEVELS_M[patch.level] for patch in patches]
-    return next((number for number, miss_px in enumerate(misses_px, 1) if miss_px < FOUND_PX), None)
+    for number, patch in enumerate(patches, 1):
+        near = np.hypot(*(true_m - (patch.east_m, patch.north_m))) <= FOUND_PX * LEVELS_M[patch.level]
+        if near and (true_deg is None or abs(wrap_deg(patch.heading_deg - true_deg)) <= FOUND_DEG):
+            return number
+    return None
 
 
 def search(features: MapFeatures, encoder: Encoder, embedding: Embedding, trial: Trial) -> dict:
@@ -91,44 +106,47 @@ def search(features: MapFeatures, encoder: Encoder, embedding: Embedding, trial:
         return {"fix": False, "rank": None}
     true_m, true_deg = features.map.grid.to_grid(trial.sample.lat_deg, trial.sample.lon_deg), trial.sample.heading_deg
     fix, miss_m = pose.measure(ranked[0]), ranked[0].position_m - true_m
-    reason = objection(ranked, candidates.searched_km2)
+    reason = objection(ranked, candidates.breadth_km2)
     return {
         "fix": reason is None,
         "reason": reason and reason.value,
         "evidence": asdict(ranked[0].evidence),
-        "needed": needed_evidence(candidates.searched_km2),
+        "needed": needed_evidence(candidates.breadth_km2),
         "rival": strongest_rival(ranked),
         "sound": flaw(ranked[0]) is None,
         "error_m": float(np.linalg.norm(miss_m)),
         "heading_error_deg": None if true_deg is None else abs(wrap_deg(fix.heading_deg - true_deg)),
         "chi2": float(miss_m @ np.linalg.solve(fix.covariance[:2, :2], miss_m)),
-        "searched_km2": candidates.searched_km2,
-        "rank": rank(candidates.patches, true_m),
+        "map_km2": candidates.breadth_km2 / len(embedding.queries.poses),
+        "rank": rank(candidates.patches, true_m, true_deg),
     }
 
 
 def run(
-    row: Row, by_kind: dict[str, list[Ground]], pool: list[Ground], encoder: Encoder, groups: int, variant: Variant
+    row: Row, by_kind: dict[str, list[Ground]], others: list[Ground], encoder: Encoder, groups: int, variant: Variant
 ) -> Iterator[dict]:
     """Each group against its map, and again against a wrong one: its own with the true area cut out, or another's."""
+    pool = others if variant is Variant.POOLED else []
 
-    @lru_cache(2)
+    @lru_cache(1 if pool else None)
     def features(ground: Ground) -> MapFeatures:
         maps = [ground.map, *(other.map for other in pool if not other.overlaps(ground))]
         return pooled([MapFeatures.open(map_, encoder) for map_ in maps])
 
     def wrong_map(trial: Trial) -> MapFeatures:
-        if pool or (trial.index % 2 == 0 and row.heights_m):
+        # Runs of seven, so that each height gets both kinds.
+        if pool or (next(turns) // 7 % 2 == 0 and row.heights_m):
             return without(features(trial.ground), trial.true_m, 1.15 * REACH * trial.sample.height_m)
-        alike = by_kind[row.kind]
-        others = (*alike[alike.index(trial.ground) :], *alike, *by_kind["szada"])
-        return features(next(other for other in others if not other.overlaps(trial.ground)))
+        alike = [one for one in (*others, *by_kind["town"]) if one.name.startswith(ALIKE[row.kind])]
+        alike = [one for one in alike if not one.overlaps(trial.ground)]
+        return features(alike[trial.index % len(alike)])
 
+    turns = count()
     for trial in trials(row, by_kind, groups):
         own, started = features(trial.ground), time.process_time()
         embedding = Embedder(encoder, SETTINGS).embed(variant.of(trial), None)
         record = search(own, encoder, embedding, trial) | {"cpu_s": time.process_time() - started} | trial.labels
-        if variant in (Variant.WHOLE, Variant.POOLED):
+        if variant is not Variant.BAD_SENSORS:
             record["wrong_map"] = search(wrong_map(trial), encoder, embedding, trial)
         yield record
 
@@ -167,13 +185,13 @@ def main(
     weights: str = "",
 ) -> None:
     by_kind, encoder = grounds(data, work, split), Encoder(EncoderSettings(weights=weights, threads=1))
-    pool = distractors(data, work, split) if variant is Variant.POOLED else []
+    others = distractors(data, work, split)
     print_header(
         *("Case", "Groups", "Fixed and near (95% interval)", "Fixed", "Retrieved", "Median error", "In 95% ellipse"),
         *("Over 50 m", "Wrong-map fixes", "CPU s"),
     )
     for row in rows(by_kind, only):
-        print_row(row, save(run(row, by_kind, pool, encoder, groups, variant), work, f"{split}-{variant.value}", row))
+        print_row(row, save(run(row, by_kind, others, encoder, groups, variant), work, f"{split}-{variant.value}", row))
 
 
 if __name__ == "__main__":

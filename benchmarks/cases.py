@@ -62,7 +62,7 @@ def trials(row: Row, by_kind: dict[str, list[Ground]], groups: int) -> Iterator[
     places = by_kind[row.kind]
     for number, ground in enumerate(places):
         heights_m = np.resize(row.heights_m, len(range(number, groups, len(places)))).tolist()
-        rng = np.random.default_rng([ROWS.index(row), number])
+        rng = np.random.default_rng([ROWS.index(row), number, *ground.seed])
         samples = ground.recorded(groups) if ground.flight else enumerate(ground.samples(rng, heights_m, row.compass))
         yield from (Trial(ground, index, sample) for index, sample in samples)
 

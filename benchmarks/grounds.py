@@ -53,6 +53,8 @@ class Ground:
     town_seed: int = 0
     west_share: float = 0.0
     flight: Path | None = None
+    seed: tuple[int, ...] = ()
+    """Tells apart the groups of a ground that serves both splits."""
 
     @property
     def site(self) -> str:
@@ -123,7 +125,7 @@ def grounds(data: Path, work: Path, split: str) -> dict[str, list[Ground]]:
 
     def forest(camera: int, ortho: int) -> Ground:
         files = (data / "train" / "columbia" / f"{year}.tif" for year in (camera, ortho))
-        return Ground(f"forest-{ortho}", work, *files, west_share=1 - HELD_OUT_STRIP)
+        return Ground(f"forest-{ortho}", work, *files, west_share=1 - HELD_OUT_STRIP, seed=(1,) * (split == "val"))
 
     def erie(camera: int, ortho: int) -> Ground:
         return Ground(

@@ -43,7 +43,9 @@ class _Glued:
 
     @torch.inference_mode()
     def describe(self, rgba: Array, count: int) -> dict:
-        points, vectors = self._extract(torch.from_numpy(rgba[..., :3]).permute(2, 0, 1)[None] / 255, count)
+        # A black surround would draw keypoints to the mosaic's rim.
+        rgb = np.where(rgba[..., 3:], rgba[..., :3], np.float32(cv2.mean(rgba, rgba[..., 3])[:3]))
+        points, vectors = self._extract(torch.from_numpy(rgb).permute(2, 0, 1)[None] / 255, count)
         columns, rows = points.numpy().astype(int).T
         kept = torch.from_numpy(_inside(rgba)[rows, columns] > 0)
         size = torch.tensor([rgba.shape[1::-1]])
@@ -53,8 +55,10 @@ class _Glued:
     def match(self, one: dict, other: dict) -> Points:
         pairs = torch.empty((0, 2), dtype=torch.long)
         # Both networks fail once they have pruned every point of an image, which means that nothing matches.
-        with contextlib.suppress(IndexError):
+        try:
             pairs = self._glue({"image0": one, "image1": other})["matches"][0]
+        except IndexError as error:
+            print(f"No matches: {error}", file=sys.stderr)
         return one["keypoints"][0, pairs[:, 0]].numpy(), other["keypoints"][0, pairs[:, 1]].numpy()
 
 

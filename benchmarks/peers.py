@@ -9,6 +9,7 @@ inliers that it needs for a fix. tables.py prints the comparison.
 
 import math
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -31,7 +32,7 @@ WIDTHS_PX = (128, 192, 288, 432, 648)
 
 WINDOW = 1.5  # Of that side.
 KEYPOINTS = 1024  # In the mosaic, at the most; twice as many in the window.
-TUNING_SHARE, WRONG_WINDOW_EVERY = 6, 8  # One group in so many.
+TUNING_EVERY = 7  # One group in so many tunes the scale, and is tried on a wrong window. No row has as many heights.
 _PX_PER_KEYPOINT, _INLIER_SHARE = 100, 0.015
 
 
@@ -61,16 +62,20 @@ class Peer:
         inliers, error_m = max(results)
         return {"inliers": inliers, "error_m": error_m, "cpu_s": time.process_time() - started}
 
-    def best_width_px(self, row: Row, tuning: list[Trial]) -> int:
-        """Climb from the middle scale, for as long as more groups are placed, and placed with inliers to spare."""
-        scores: dict[int, float] = {}
+    def tune(self, row: Row, tuning: list[Trial]) -> tuple[int, list[dict]]:
+        """The best input scale, and its results: that which places most groups, and with inliers to spare."""
+        results: dict[int, list[dict]] = {}
+
+        def score(index: int) -> float:
+            if index not in results:
+                results[index] = [self.locate(trial, WIDTHS_PX[index]) for trial in tuning]
+            return np.mean([(one["error_m"] <= row.near_m) * (30 + min(one["inliers"], 30)) for one in results[index]])
+
         best = len(WIDTHS_PX) // 2
-        while untried := [i for i in (best - 1, best, best + 1) if 0 <= i < len(WIDTHS_PX) and i not in scores]:
-            for index in untried:
-                found = [self.locate(trial, WIDTHS_PX[index]) for trial in tuning]
-                scores[index] = sum(1 + min(one["inliers"], 30) / 30 for one in found if one["error_m"] <= row.near_m)
-            best = max(scores, key=lambda index: (scores[index], -index))
-        return WIDTHS_PX[best]
+        for step in (-1, 1):
+            while score(best) < 60 and 0 <= best + step < len(WIDTHS_PX) and score(best + step) > score(best):
+                best += step
+        return WIDTHS_PX[best], results[best]
 
 
 def _window(trial: Trial, middle_m: Array, width_px: int, resolution_m: float, wrong: bool) -> Raster:
@@ -79,7 +84,7 @@ def _window(trial: Trial, middle_m: Array, width_px: int, resolution_m: float, w
     side_m = side_px * resolution_m
     middle_m = middle_m + np.random.default_rng(trial.index).uniform(-0.1, 0.1, 2) * side_m
     if wrong:
-        middle_m[0] -= math.copysign(side_m, middle_m[0])
+        middle_m[0] -= math.copysign(1.15 * side_m, middle_m[0])
     west_m, north_m = middle_m + np.array([-side_m, side_m]) / 2
     window = Raster(np.zeros((side_px, side_px, 4), np.uint8), west_m, north_m, resolution_m)
     Ortho(trial.ground.sources[0]).paint(trial.ground.map.grid, window)
@@ -98,19 +103,24 @@ def _ransac(ours: Array, theirs: Array, nadir_px: Array, tolerance_px: float) ->
 def main(data: Path, work: Path, matcher: str, groups: int = 200, only: str = "") -> None:
     by_kind, peer = grounds(data, work, "test"), Peer(matcher)
 
-    def record(trial: Trial, width_px: int) -> dict:
-        found = peer.locate(trial, width_px) | trial.labels | {"width_px": width_px}
-        if trial.index % WRONG_WINDOW_EVERY == 0:
-            found["wrong_inliers"] = peer.locate(trial, width_px, wrong_window=True)["inliers"]
-        return found
+    def run(row: Row) -> Iterator[dict]:
+        every = list(trials(row, by_kind, groups))
+        width_px, tuned = peer.tune(row, every[::TUNING_EVERY])
+        for number, trial in enumerate(every):
+            if number % TUNING_EVERY:
+                found = peer.locate(trial, width_px)
+            else:
+                found = tuned[number // TUNING_EVERY]
+                found["wrong_inliers"] = peer.locate(trial, width_px, wrong_window=True)["inliers"]
+            yield found | trial.labels | {"width_px": width_px}
 
     print_header("Case", "Input scale, px", "Placed, with any number of inliers", "Most in a wrong window", "CPU s")
     for row in rows(by_kind, only):
-        width_px = peer.best_width_px(row, list(trials(row, by_kind, groups // TUNING_SHARE)))
-        records = save((record(trial, width_px) for trial in trials(row, by_kind, groups)), work, matcher, row)
+        records = save(run(row), work, matcher, row)
         placed = np.mean([one["error_m"] <= row.near_m for one in records])
         fooled = max(one.get("wrong_inliers", 0) for one in records)
-        print_line(row, width_px, f"{placed:.1%}", fooled, f"{np.median([one['cpu_s'] for one in records]):.2f}")
+        cpu_s = np.median([one["cpu_s"] for one in records])
+        print_line(row, records[0]["width_px"], f"{placed:.1%}", fooled, f"{cpu_s:.2f}")
 
 
 if __name__ == "__main__":

@@ -29,23 +29,27 @@ def peers(work: Path) -> None:
         wrong = [one["wrong_inliers"] for row in ROWS for one in load(work, peer, row) if "wrong_inliers" in one]
         needed[peer] = int(np.quantile(wrong, 0.99, method="lower")) + 1
         print(f"{name} needs {needed[peer]} inliers, from {len(wrong)} wrong windows.")
-    print_header("Case", *PEERS.values(), "KoSim, on the best peer's groups")
+    print_header("Case", *PEERS.values(), "KoSim, on the best peer's groups", "Under half")
     for row in ROWS:
         ours = {one["group"]: placed(one, row) for one in load(work, "test-whole", row)}
         cells, failures = [], []
         for peer in PEERS:
-            records = load(work, peer, row)
+            if not (records := load(work, peer, row)) or not ours:
+                raise typer.BadParameter(f"{row}: run both peers.py {peer} and blind_start.py first")
             near = np.array([one["error_m"] <= row.near_m for one in records])
             sure = np.array([one["inliers"] >= needed[peer] for one in records])
             failures.append((1 - (near & sure).mean(), 1 - np.mean([ours[one["group"]] for one in records])))
             cells.append(f"{failures[-1][0]:.0%} ({1 - near.mean():.0%})")
-        print_line(row, *cells, f"{min(failures)[1]:.1%}")
+        best, own = min(failures)
+        print_line(row, *cells, f"{own:.1%}", "" if best <= 0.04 else "yes" if own < best / 2 else "no")
 
 
 @app.command()
 def variants(work: Path) -> None:
     """Fixed and near with one view, with bad sensors and in the pooled gallery, each beside the whole run."""
-    others = [variant for variant in Variant if variant is not Variant.WHOLE]
+    others = [
+        variant for variant in Variant if variant is not Variant.WHOLE and (work / f"test-{variant.value}").exists()
+    ]
     print_header("Case", *(f"{variant.value} (whole)" for variant in others), f"Pooled, in the top {TOP}")
     for row in ROWS:
         whole = {one["group"]: placed(one, row) for one in load(work, "test-whole", row)}
@@ -72,7 +76,7 @@ def threshold(work: Path, split: str = "val") -> None:
     right = [(one, row) for row in ROWS for one in load(work, f"{split}-whole", row)]
     wrong = [one["wrong_map"] for one, _ in right]
     print_header("Threshold", f"Of {len(right)} groups, fixed and near", "Over 50 m", "Wrong-map fixes")
-    for least in sorted({6, 9, 12, 15, MIN_EVIDENCE, 24, 36}):
+    for least in sorted({3, 5, 7, 9, MIN_EVIDENCE, 16, 24}):
         fixes = [(one["error_m"], row.near_m) for one, row in right if passes(one, least)]
         share = sum(error_m <= near_m for error_m, near_m in fixes) / len(right)
         far, fooled = sum(error_m > WRONG_M for error_m, _ in fixes), sum(passes(search, least) for search in wrong)

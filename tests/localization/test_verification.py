@@ -55,6 +55,12 @@ def test_a_road_that_two_places_share_is_not_agreement():
     assert check(grain(1) + road, grain(2) + road).sigmas(POSE) < 4
 
 
+def test_one_barn_on_bare_ground_is_not_agreement():
+    barn = np.zeros((400, 400))
+    barn[200:216, 215:225] = 70
+    assert check(0.1 * grain(1) + barn, 0.1 * grain(2) + barn).sigmas(POSE) < 4
+
+
 def test_texture_is_laid_through_the_terrain_and_the_fitted_slope():
     def hill(east_m, north_m):
         return 12 * np.cos(east_m / 30) + 0 * north_m
@@ -74,12 +80,12 @@ def test_sensors_speak_for_a_pose_near_them_and_only_a_little_against_one_far_of
 
     assert odds(359, 1, 101) > 2
     assert odds(359, 1, 101) > odds(359, 15, 101) > odds(359, 15, 125) > -2.5
-    assert odds(None, 1, 100) == odds(None, 200, 100) < 0
+    assert odds(None, 1, 100) == odds(None, 200, 100) < odds(1, 1, 100)
 
 
 def test_texture_and_sensors_rescue_a_weak_match_and_never_sink_a_strong_one():
     def verdict(evidence):
-        return objection([replace(POSE, evidence=evidence)], searched_km2=1)
+        return objection([replace(POSE, evidence=evidence)], breadth_km2=1)
 
     assert verdict(Evidence(MIN_EVIDENCE, texture=0, sensors=-4)) is None
     assert verdict(Evidence(0.6 * MIN_EVIDENCE, texture=8, sensors=2)) is None
@@ -88,7 +94,7 @@ def test_texture_and_sensors_rescue_a_weak_match_and_never_sink_a_strong_one():
 
 def test_a_larger_search_needs_more_evidence():
     marginal = [replace(POSE, evidence=Evidence(MIN_EVIDENCE + 1))]
-    assert [objection(marginal, km2) for km2 in (0, 2, 100)] == [None, None, Reason.NO_MATCH]
+    assert [objection(marginal, km2) for km2 in (0, 30, 1500)] == [None, None, Reason.NO_MATCH]
 
 
 def test_every_pose_that_the_sensors_allow_is_within_half_a_step_of_a_hypothesis():

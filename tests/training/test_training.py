@@ -53,13 +53,16 @@ def test_held_out_ground_is_kept_from_training(imagery, places):
 
 def test_a_pairs_transform_lays_its_query_on_its_map(places):
     batch = PairSampler(places[0], augment=False).batch(np.random.default_rng(0), 3)
+    likeness = []
     for query, map_, matrix in zip(batch.queries, batch.maps.repeat(QUERIES_PER_MAP, 0), batch[2], strict=True):
         matrix[:, 2] += (MAP_PX - 1) / 2 - matrix[:, :2].sum(axis=1) * (QUERY_PX - 1) / 2
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         laid = cv2.warpAffine(map_.transpose(1, 2, 0).copy(), matrix, (QUERY_PX, QUERY_PX), flags=flags)
         both = (laid[..., 3] > 0.999) & (query[3] > 0)
-        assert both.sum() < 100 or np.corrcoef(laid[..., 0][both], query[0][both])[0, 1] > 0.9
-    assert batch.queries[:, 3].mean() > 0.5
+        if both.sum() > 100:
+            likeness.append(np.corrcoef(laid[..., 0][both], query[0][both])[0, 1])
+    assert len(likeness) >= 9
+    assert min(likeness) > 0.9
 
 
 def test_the_losses_reward_a_match_at_the_true_place_and_nowhere_else():
@@ -129,7 +132,7 @@ def test_the_command_learns_under_torchrun_and_exports_what_it_learned(tmp_path,
         launch.append(f"--master-port={probe.getsockname()[1]}")
     options = [
         "--steps=30",
-        "--batch=1",
+        "--batch=2",
         "--towns=0",
         "--farms=0",
         "--hold-out=*_b",
@@ -138,7 +141,7 @@ def test_the_command_learns_under_torchrun_and_exports_what_it_learned(tmp_path,
     ]
     subprocess.run([*launch, "-m", "kosim", "train", "encoder", imagery, *options], check=True, timeout=600)
 
-    settings = TrainingSettings(steps=30, batch=1, towns=0, farms=0, hold_out=("*_b",), hold_out_strip=("wide",))
+    settings = TrainingSettings(steps=30, batch=2, towns=0, farms=0, hold_out=("*_b",), hold_out_strip=("wide",))
     untrained = trainer.Trainer(settings, tmp_path / "fresh").validate(places[1])["held_out_dated"]
     assert json.loads((tmp_path / "log.jsonl").read_text())["held_out_dated"][0] < untrained[0] - 1
 

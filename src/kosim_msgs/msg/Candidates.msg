@@ -3,7 +3,8 @@
 std_msgs/Header header
 # False if only the prior's surroundings were searched.
 bool whole_map
-float64 searched_km2
+# The mapped area that was searched, times the number of headings and heights that were tried.
+float64 breadth_km2
 Candidate[] patches
 # The embedding that was searched for. It travels with its candidates so that dropping messages cannot part them.
 Embedding embedding

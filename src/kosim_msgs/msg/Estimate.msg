@@ -15,5 +15,5 @@ float64 heading_deg
 float64 height_m
 # Row-major 4 x 4, over east (m), north (m), heading (degrees) and height (m).
 float64[16] covariance
-# How strongly the parts of the mosaic agree on this pose.
+# How much speaks for this pose: the parts of the mosaic, its fine texture and the sensors.
 float64 evidence

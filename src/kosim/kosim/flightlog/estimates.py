@@ -51,7 +51,7 @@ class Fix:
     covariance: Array
     """4 x 4, over east (m), north (m), heading (degrees) and height (m)."""
     evidence: float
-    """How strongly the parts of the mosaic agree on this pose."""
+    """How much speaks for this pose: the parts of the mosaic, its fine texture and the sensors."""
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,7 @@ from kosim.geometry.attitude import wrap_deg
 from kosim.localization.messages import Embedding
 from kosim.localization.parts import Surfaces, gaussians
 
-# The chance that a part says nothing, and the power to which a line's odds count against it. Of the pairs tried on
-# validation ground, this one left the most right places above the tail of the wrong ones.
-_UNINFORMATIVE, _LINE_DISCOUNT = 0.8, 0.75
+_UNINFORMATIVE = 0.8  # The chance that a part says nothing; the best of those tried on validation ground.
 _LINE_WIDTH_CELLS = 0.6  # The least that keeps a sum over whole cells smooth in between.
 _NORMALS = np.column_stack([np.cos(np.arange(12) * np.pi / 12), np.sin(np.arange(12) * np.pi / 12)])
 _LINES = _NORMALS[:, :, None] * _NORMALS[:, None] / _LINE_WIDTH_CELLS**2
@@ -20,12 +18,12 @@ _LINES = _NORMALS[:, :, None] * _NORMALS[:, None] / _LINE_WIDTH_CELLS**2
 
 # Working sensors are this near the truth, terrain and the match's own error included; the shares are the chances that
 # they are not working. Wrong places spread evenly over the spans that a search covers by default.
-_COMPASS_SIGMA_DEG, _COMPASS_WRONG, _COMPASS_SPAN_DEG = 4.0, 0.3, 48.0
+_COMPASS_SIGMA_DEG, _COMPASS_WRONG, _COMPASS_SPAN_DEG = 4.0, 0.3, 36.0
 _HEIGHT_SIGMA, _HEIGHT_WRONG, _HEIGHT_SPAN = 0.04, 0.4, 0.6
 
-# The weights that best tell right places from wrong on validation ground.
-_TEXTURE_WEIGHT, _SENSOR_WEIGHT = 3.0, 2.5
-_CORROBORATION_BAR = 16.0  # Set so that wrong places reach the threshold no more often jointly than by parts alone.
+# The proportions best tell right places from wrong on validation ground. The scale and the offset give the sum the same
+# tail at wrong places as the parts have alone, so that one threshold serves both.
+_PARTS_WEIGHT, _TEXTURE_WEIGHT, _SENSORS_WEIGHT, _OFFSET = 0.4, 1.1, 1.0, -1.5
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Evidence:
 
     @property
     def joint(self) -> float:
-        return self.parts + _TEXTURE_WEIGHT * self.texture + _SENSOR_WEIGHT * self.sensors - _CORROBORATION_BAR
+        return _PARTS_WEIGHT * self.parts + _TEXTURE_WEIGHT * self.texture + _SENSORS_WEIGHT * self.sensors + _OFFSET
 
     @property
     def total(self) -> float:
@@ -54,7 +52,7 @@ def sensor_odds(embedding: Embedding, heading_deg: float, height_m: float) -> fl
         bell = math.exp(-0.5 * (error / sigma) ** 2) / (sigma * math.sqrt(2 * math.pi))
         return wrong + (1 - wrong) * bell * span
 
-    compass = _COMPASS_SPAN_DEG / 360
+    compass = 1.0
     if (compass_deg := embedding.attitude.heading_deg) is not None:
         compass = odds(wrap_deg(heading_deg - compass_deg), _COMPASS_SIGMA_DEG, _COMPASS_WRONG, _COMPASS_SPAN_DEG)
     return math.log(compass * odds(math.log(height_m / embedding.height_m), _HEIGHT_SIGMA, _HEIGHT_WRONG, _HEIGHT_SPAN))
@@ -64,9 +62,9 @@ def agreement(surfaces: Surfaces, expected: Array, odds: Array) -> float:
     """Sum the parts' log-odds of being at their expected cells.
 
     Every part on a straight road or a furrowed field matches any other such road or field, and they all agree. So a
-    part counts mainly for how much better its place is than the best straight line of places through it.
+    part counts only for how much better its place is than the best straight line of places through it.
     """
     lines = gaussians(expected[:, None], _LINES)
     along = (lines @ surfaces.odds.reshape(len(odds), -1, 1))[..., 0] / lines.sum(axis=-1)
-    distinct = odds / np.maximum(along.max(axis=1), 1) ** _LINE_DISCOUNT
+    distinct = odds / np.maximum(along.max(axis=1), 1)
     return float(np.log(_UNINFORMATIVE + (1 - _UNINFORMATIVE) * distinct).sum())

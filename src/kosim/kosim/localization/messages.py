@@ -107,7 +107,8 @@ class Candidates:
     stamp_ns: int
     whole_map: bool
     """False if only the prior's surroundings were searched."""
-    searched_km2: float
+    breadth_km2: float
+    """The mapped area that was searched, times the number of headings and heights that were tried."""
     patches: tuple[Candidate, ...]
 
 

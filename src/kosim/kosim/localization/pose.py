@@ -37,7 +37,7 @@ class PoseEstimator:
             finalists = [followed]
         else:
             finalists = self.compare(embedding, candidates, followed)
-        reason, fix = embedding.problem or verification.objection(finalists, candidates.searched_km2), None
+        reason, fix = embedding.problem or verification.objection(finalists, candidates.breadth_km2), None
         if reason is None:
             best = finalists[0]
             fix = self.measure(best)
@@ -93,7 +93,7 @@ class PoseEstimator:
 
 def _settles_it(followed: Alignment, candidates: Candidates) -> bool:
     """Whether the prediction is a fix and retrieval, which looked further around, likes the same place best."""
-    if not candidates.patches or verification.objection([followed], candidates.searched_km2):
+    if not candidates.patches or verification.objection([followed], candidates.breadth_km2):
         return False
     patch = candidates.patches[0]
     reach_m = REACH_CELLS * FEATURE_STRIDE * LEVELS_M[patch.level]

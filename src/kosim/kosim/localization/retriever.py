@@ -37,7 +37,7 @@ _TILE_CELLS, _TILES_AT_ONCE = 64, 16
 class Retriever:
     def __init__(self, features: MapFeatures, settings: LocalizerSettings) -> None:
         self._features, self._settings = features, settings
-        self._averages = [_average_cell(gallery) for gallery in features.descriptors]
+        self._averages, self._mapped_km2 = zip(*map(_survey, features.descriptors), strict=True)
 
     def retrieve(self, embedding: Embedding, prior: Prior | None) -> Candidates:
         self._features.check_model(embedding.model_hash)
@@ -56,14 +56,18 @@ class Retriever:
             count = min(count, _TRACKING_TOP_K)
         average = self._averages[queries.level]
         patches = _best_patches(gallery, average, queries, first, last, count) if (last > first).all() else ()
-        searched_km2 = float(np.maximum(last - first, 0).prod()) * gallery.resolution_m**2 / 1e6
-        return Candidates(embedding.stamp_ns, prediction is None, searched_km2, patches)
+        block_km2 = float(np.maximum(last - first, 0).prod()) * gallery.resolution_m**2 / 1e6
+        breadth_km2 = min(block_km2, self._mapped_km2[queries.level]) * len(queries.poses)
+        return Candidates(embedding.stamp_ns, prediction is None, breadth_km2, patches)
 
 
-def _average_cell(gallery: Raster) -> Array:
+def _survey(gallery: Raster) -> tuple[Array, float]:
+    """The average cell, and the area in km² that has any."""
     step = 1 + max(gallery.values.shape[:2]) // _AVERAGED_CELLS
     cells = gallery.values[::step, ::step]
-    return cells.sum(axis=(0, 1), dtype=np.float32) / np.float32(np.any(cells, axis=-1).sum() or 1)
+    mapped = int(np.any(cells, axis=-1).sum())
+    average = cells.sum(axis=(0, 1), dtype=np.float32) / np.float32(mapped or 1)
+    return average, mapped * (step * gallery.resolution_m) ** 2 / 1e6
 
 
 def _best_patches(

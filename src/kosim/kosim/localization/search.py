@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -20,9 +21,9 @@ from kosim.localization.verification import MIN_EVIDENCE, same_place
 # How far, in radians and log scale, each kind of hypothesis may be from the truth.
 _CANDIDATE_REACH = math.radians(HEADING_STEP_DEG) * 0.75
 _FINALIST_REACH = math.radians(4.0)
-_BY_ALIGNMENT, _BY_RETRIEVAL = 3, 2  # Finalists from the top of each ranking.
+_BY_JOINT, _BY_PARTS, _BY_RETRIEVAL = 3, 2, 2  # Finalists from the top of each ranking.
 # A match this strong among the first few candidates ends the search. A true twin would be retrieved beside it.
-_FIRST_FEW, _DECISIVE = 12, 2.5 * MIN_EVIDENCE
+_FIRST_FEW, _DECISIVE_PARTS = 12, 2.5 * MIN_EVIDENCE
 
 
 class Search:
@@ -39,15 +40,13 @@ class Search:
     def compare(self, patches: tuple[Candidate, ...]) -> list[Alignment]:
         """The finalists, best first."""
         rough = ranked(self._from_patch(patch, patch.level) for patch in patches[:_FIRST_FEW])
-        if not rough or rough[0].evidence.total < _DECISIVE:
+        if not any(found.evidence.parts >= _DECISIVE_PARTS for found in rough):
             rough += ranked(self._from_patch(patch, patch.level) for patch in patches[_FIRST_FEW:])
-        finalists = _distinct(rough)[:_BY_ALIGNMENT]
+        finalists = _distinct(rough, "joint")[:_BY_JOINT] + _distinct(rough, "parts")[:_BY_PARTS]
         if self._level < patches[0].level:
             # Fine texture, such as strip fields, shows in descriptors but blurs away in rough features.
-            finalists = _distinct(
-                [*finalists, *(self._from_patch(one, self._level) for one in patches[:_BY_RETRIEVAL])]
-            )
-        return ranked(map(self._refined, finalists))
+            finalists += ranked(self._from_patch(patch, self._level) for patch in patches[:_BY_RETRIEVAL])
+        return ranked(map(self._refined, _distinct(finalists, "total")))
 
     def corroborated(self, found: Alignment | None) -> Alignment | None:
         """With what the pixels and the sensors say of it."""
@@ -70,10 +69,10 @@ def ranked(alignments: Iterable[Alignment | None]) -> list[Alignment]:
     return sorted(filter(None, alignments), key=lambda alignment: -alignment.evidence.total)
 
 
-def _distinct(alignments: Iterable[Alignment | None]) -> list[Alignment]:
-    """The best of each place, by all that speaks for and against it."""
+def _distinct(alignments: list[Alignment], measure: Literal["parts", "joint", "total"]) -> list[Alignment]:
+    """The best of each place by one measure of evidence, best first."""
     kept: list[Alignment] = []
-    for alignment in sorted(filter(None, alignments), key=lambda alignment: -alignment.evidence.joint):
+    for alignment in sorted(alignments, key=lambda alignment: -getattr(alignment.evidence, measure)):
         if not any(same_place(alignment, other) for other in kept):
             kept.append(alignment)
     return kept

@@ -1,8 +1,10 @@
 """A second opinion on a pose, from the pixels themselves.
 
 Features keep what is sure to last, and a search ends where they agree best, be it by chance. Fine texture is faint from
-one year to the next, but no search has chosen a place for it, so at a wrong place it hardly agrees at all.
+one year to the next, but the search has paid it little heed, so at a wrong place it hardly agrees at all.
 """
+
+import math
 
 import cv2
 import numpy as np
@@ -16,6 +18,7 @@ from kosim.localization.contrast import local_contrast
 from kosim.localization.messages import Mosaic
 
 _BAND_CYCLES_PER_PX = 0.15  # On validation ground, finer detail than this seldom lasts.
+_BLOCK_PX, _MOST_BLOCK_SIGMAS = 16, 2.5  # A lower cap begins to lose right places on validation ground.
 _KNOT_PX = 8  # The warp is worked out this far apart, and is linear in between.
 
 
@@ -44,14 +47,22 @@ class TextureCheck:
         slopes = offsets_m @ turn / np.maximum(below_m, 0.3 * pose.height_m)[..., None]
         sources = (slopes * (1, -1) * self._mosaic.focal_px + self._mosaic.nadir_px).astype(np.float32)
         laid = cv2.remap(self._texture, *cv2.split(cv2.resize(sources, size.tolist())), cv2.INTER_LINEAR)
-        return _whitened_peak(laid, self._map.window(*corner, *size).astype(np.float32))
+        return _spread_agreement(laid, self._map.window(*corner, *size).astype(np.float32))
 
 
-def _whitened_peak(one: Array, other: Array) -> float:
-    """Whitening gives a road or a furrow, whose power lies in a few frequencies, no more say than those few."""
+def _spread_agreement(one: Array, other: Array) -> float:
+    """The images' correlation at the best shift of up to a pixel, in standard deviations over all shifts."""
+    # Whitening gives a road or a furrow, whose power lies in a few frequencies, no more say than those few.
     spectra = fft.rfft2(np.stack([one, other]))
-    ours, theirs = (cv2.blur(power, (3, 3)) for power in spectra.real**2 + spectra.imag**2)
+    power = np.stack([cv2.blur(each, (3, 3)) for each in spectra.real**2 + spectra.imag**2])
     frequency2 = np.add.outer(fft.fftfreq(one.shape[0]) ** 2, fft.rfftfreq(one.shape[1]) ** 2).astype(np.float32)
-    weights = np.exp(frequency2 * np.float32(-0.5 / _BAND_CYCLES_PER_PX**2)) / (np.sqrt(ours) * np.sqrt(theirs) + 1)
-    scores = fft.irfft2(spectra[0].conj() * spectra[1] * weights, one.shape)
-    return float(scores[np.ix_([-1, 0, 1], [-1, 0, 1])].max() / (scores.std() + 1e-12))
+    spectra *= np.exp(frequency2 * np.float32(-0.25 / _BAND_CYCLES_PER_PX**2)) / np.sqrt(power + 1)
+    ours, theirs, scores = fft.irfft2(np.stack([*spectra, spectra[0].conj() * spectra[1]]), one.shape)
+    row, column = divmod(int(scores[np.ix_([-1, 0, 1], [-1, 0, 1])].argmax()), 3)
+    products = ours * np.roll(theirs, (1 - row, 1 - column), (0, 1)) / (scores.std() + 1e-12)
+
+    # On bare ground the search lays the one barn on any other, so no block may supply much of the whole.
+    starts = [range(0, side, _BLOCK_PX) for side in one.shape]
+    blocks = np.add.reduceat(np.add.reduceat(products, starts[0], axis=0), starts[1], axis=1)
+    most = _MOST_BLOCK_SIGMAS * _BLOCK_PX / math.sqrt(max(np.count_nonzero(one), _BLOCK_PX**2))
+    return float(blocks.clip(-most, most).sum())

@@ -11,12 +11,12 @@ from kosim.geometry.attitude import wrap_deg
 from kosim.localization.alignment import Alignment
 from kosim.localization.settings import SensorSettings
 
-MIN_EVIDENCE = 15.0
-"""What the best wrong place would reach in one search in 10,000, on validation ground: benchmarks/threshold.py."""
+MIN_EVIDENCE = 10.0
+"""What the best wrong place would reach in one search in 10,000, on validation ground: benchmarks/tables.py."""
 
-CALIBRATED_KM2, TAIL_SCALE = 3.0, 2.0
-"""The size of the validation maps, and the evidence over which wrong places become e times rarer. A larger map offers
-more of them, so it needs that much more evidence for each e-fold of area to keep the same risk."""
+CALIBRATED_BREADTH_KM2, TAIL_SCALE = 45.0, 1.0
+"""The largest validation map times the default number of hypotheses, and the evidence over which wrong places become e
+times rarer. A broader search meets more of them, so it needs that much more for each e-fold to keep the same risk."""
 
 MAX_RIVAL_SHARE = 0.6
 """Of the best evidence. Two exact copies of a place differ by less, through where their cells happen to fall."""
@@ -38,8 +38,8 @@ def same_place(one: Alignment, other: Alignment) -> bool:
     return near and abs(wrap_deg(one.heading_deg - other.heading_deg)) < _SAME_DEG
 
 
-def needed_evidence(searched_km2: float) -> float:
-    return MIN_EVIDENCE + TAIL_SCALE * math.log(max(searched_km2 / CALIBRATED_KM2, 1))
+def needed_evidence(breadth_km2: float) -> float:
+    return MIN_EVIDENCE + TAIL_SCALE * math.log(max(breadth_km2 / CALIBRATED_BREADTH_KM2, 1))
 
 
 def strongest_rival(ranked: Sequence[Alignment]) -> float:
@@ -58,9 +58,9 @@ def flaw(alignment: Alignment) -> Reason | None:
     return Reason.NOT_LEVEL if alignment.lean_m > MAX_LEAN_M else None
 
 
-def objection(ranked: Sequence[Alignment], searched_km2: float) -> Reason | None:
+def objection(ranked: Sequence[Alignment], breadth_km2: float) -> Reason | None:
     """Why the first of these alignments, which are best first, is not a fix; None if it is one."""
-    if not ranked or not ranked[0].evidence.total >= needed_evidence(searched_km2):
+    if not ranked or not ranked[0].evidence.total >= needed_evidence(breadth_km2):
         return Reason.NO_MATCH
     if is_rivalled(ranked[0].evidence.total, strongest_rival(ranked)):
         return Reason.AMBIGUOUS

@@ -16,7 +16,7 @@ PAIRS_PER_SHEET = 8
 
 _SHEET_PX = 768
 _PATCH_CELLS = 6
-# One site's query is then never in the other's map, where it would count as a wrong place.
+# The query on one site is then never in the other's map, where it would count as a wrong place.
 _APART_CELLS = (MAP_PX / 2 + REACH_PX + QUERY_PX / 2) / DESCRIPTOR_STRIDE
 
 

@@ -7,8 +7,8 @@ from kosim.settings import Settings
 
 class TrainingSettings(Settings):
     steps: int = Field(default=21_000, gt=0)
-    batch: int = Field(default=2, gt=0)
-    """Squares of map a step, in each process. Each has four queries."""
+    batch: int = Field(default=2, ge=2)
+    """Squares of map a step, in each process. Each has four queries, and look-alikes come in twos."""
     learning_rate: float = Field(default=6e-3, gt=0)
     descriptor_weight: float = Field(default=0.5, ge=0)
     """The retrieval loss's weight, against 1 for the dense features' loss."""

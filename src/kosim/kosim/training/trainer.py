@@ -78,6 +78,8 @@ class Trainer:
         self.folder.mkdir(parents=True, exist_ok=True)
         sampler, model, losses = PairSampler(places), self.objective, []
         if "RANK" in os.environ:
+            if self._device.type == "cuda":
+                torch.cuda.set_device(self._device)
             distributed.init_process_group("nccl" if self._device.type == "cuda" else "gloo")
             model = nn.parallel.DistributedDataParallel(self.objective, broadcast_buffers=False)  # type: ignore[assignment]
         mined: list[tuple[Site, Site]] = []
@@ -128,6 +130,10 @@ class Trainer:
         losses = model(sampler.batch(rng, self.settings.batch, [site for _ in range(count) for site in mined.pop()]))
         (losses[0] + self.settings.descriptor_weight * losses[1]).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 5.0)
+        if distributed.is_initialized() and self.objective.network.training:
+            # Every process must freeze, and resume from, the statistics that will ship.
+            for statistic in filter(torch.is_floating_point, model.buffers()):
+                distributed.all_reduce(statistic.div_(distributed.get_world_size()))
         self.step += 1
         for optimiser in self._optimisers:
             share = min(self.step / _WARM_UP_STEPS, 1.0, left / _DECAY_SHARE)
