@@ -38,7 +38,7 @@ def _collage(folder: Path, path: Path) -> Path:
             row, column = (_TILE_M * step for step in divmod(index, side))
             tile = read_ortho(min(place.glob("*.tif")), resolution_m=1.0)[1]
             sheet[row : row + _TILE_M, column : column + _TILE_M] = tile.window(*[_TILE_MARGIN_M] * 2, *[_TILE_M] * 2)
-        write_geotiff(path, LocalGrid(36.0, -120.0), Raster(sheet, 0.0, 0.0, 1.0))
+        write_geotiff(path, LocalGrid(36.0, -120.0), Raster(sheet, -len(sheet) / 2, len(sheet) / 2, 1.0))
     return path
 
 

@@ -76,7 +76,7 @@ def threshold(work: Path, split: str = "val") -> None:
     right = [(one, row) for row in ROWS for one in load(work, f"{split}-whole", row)]
     wrong = [one["wrong_map"] for one, _ in right]
     print_header("Threshold", f"Of {len(right)} groups, fixed and near", "Over 50 m", "Wrong-map fixes")
-    for least in sorted({3, 5, 7, 9, MIN_EVIDENCE, 16, 24}):
+    for least in sorted({7, 8, 9, 10, MIN_EVIDENCE, 14, 20}):
         fixes = [(one["error_m"], row.near_m) for one, row in right if passes(one, least)]
         share = sum(error_m <= near_m for error_m, near_m in fixes) / len(right)
         far, fooled = sum(error_m > WRONG_M for error_m, _ in fixes), sum(passes(search, least) for search in wrong)

@@ -92,6 +92,15 @@ def test_texture_and_sensors_rescue_a_weak_match_and_never_sink_a_strong_one():
     assert verdict(Evidence(0.6 * MIN_EVIDENCE, texture=3, sensors=2.8)) is Reason.NO_MATCH
 
 
+@pytest.mark.parametrize(
+    ("best", "rival", "reason"), [(12, 8, None), (12, 10, Reason.AMBIGUOUS), (60, 40, Reason.AMBIGUOUS), (60, 30, None)]
+)
+def test_a_rival_must_be_near_the_best_and_above_chance(best, rival, reason):
+    elsewhere = replace(POSE, position_m=POSE.position_m + 100, evidence=Evidence(rival))
+    again = replace(POSE, evidence=Evidence(best - 0.1))
+    assert objection([replace(POSE, evidence=Evidence(best)), again, elsewhere], breadth_km2=1) is reason
+
+
 def test_a_larger_search_needs_more_evidence():
     marginal = [replace(POSE, evidence=Evidence(MIN_EVIDENCE + 1))]
     assert [objection(marginal, km2) for km2 in (0, 30, 1500)] == [None, None, Reason.NO_MATCH]

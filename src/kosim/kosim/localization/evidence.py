@@ -23,7 +23,7 @@ _HEIGHT_SIGMA, _HEIGHT_WRONG, _HEIGHT_SPAN = 0.04, 0.4, 0.6
 
 # The proportions best tell right places from wrong on validation ground. The scale and the offset give the sum the same
 # tail at wrong places as the parts have alone, so that one threshold serves both.
-_PARTS_WEIGHT, _TEXTURE_WEIGHT, _SENSORS_WEIGHT, _OFFSET = 0.4, 1.1, 1.0, -1.5
+_PARTS_WEIGHT, _TEXTURE_WEIGHT, _SENSORS_WEIGHT, _OFFSET = 0.3, 1.1, 1.0, 0.5
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided, sliding_window_view
+from numpy.lib.stride_tricks import sliding_window_view
 
 from kosim.arrays import Array
 from kosim.geometry.raster import Raster
@@ -66,13 +66,14 @@ class Surfaces:
         columns, rows = (corners - first).T
         windows = sliding_window_view(block, (span, span, block.shape[2]))[rows, columns, 0]
 
-        # One product scores every row of a part against every row-long run of its window; a strided sum does the rest.
-        runs = sliding_window_view(windows.reshape(len(windows), span, -1), PART_CELLS * block.shape[2], axis=2)
-        runs = runs[:, :, :: block.shape[2]].astype(np.float32).reshape(len(windows), span * SIDE, -1)
-        by_row = parts.features.reshape(len(windows), PART_CELLS, -1) @ runs.swapaxes(1, 2)
-        part, own_row, item = by_row.strides
-        diagonal = as_strided(by_row, (len(windows), PART_CELLS, SIDE * SIDE), (part, own_row + SIDE * item, item))
-        logits = diagonal.sum(axis=1) * np.float32(PART_GAIN / PART_CELLS**2 / INT8_SCALE)
+        # For each column of a window, one product scores every row of the part against every row of the window from
+        # there on, which needs no copy. A sum along diagonals does the rest.
+        count, channels = len(windows), block.shape[2]
+        flat = windows.reshape(count, span, -1).astype(np.float32)
+        runs = sliding_window_view(flat, PART_CELLS * channels, axis=2)[:, :, ::channels].swapaxes(1, 2)
+        by_row = runs @ parts.features.reshape(count, 1, PART_CELLS, -1).swapaxes(2, 3)
+        scores = sum(by_row[:, :, row : row + SIDE, row] for row in range(PART_CELLS))
+        logits = np.swapaxes(scores, 1, 2).reshape(count, -1) * np.float32(PART_GAIN / PART_CELLS**2 / INT8_SCALE)
 
         middle = slice(PART_CELLS // 2, PART_CELLS // 2 + SIDE)
         mapped = windows[:, middle, middle].any(axis=-1).reshape(logits.shape)

@@ -23,7 +23,7 @@ _CANDIDATE_REACH = math.radians(HEADING_STEP_DEG) * 0.75
 _FINALIST_REACH = math.radians(4.0)
 _BY_JOINT, _BY_PARTS, _BY_RETRIEVAL = 3, 2, 2  # Finalists from the top of each ranking.
 # A match this strong among the first few candidates ends the search. A true twin would be retrieved beside it.
-_FIRST_FEW, _DECISIVE_PARTS = 12, 2.5 * MIN_EVIDENCE
+_FIRST_FEW, _DECISIVE_PARTS = 12, 2 * MIN_EVIDENCE
 
 
 class Search:

@@ -11,15 +11,18 @@ from kosim.geometry.attitude import wrap_deg
 from kosim.localization.alignment import Alignment
 from kosim.localization.settings import SensorSettings
 
-MIN_EVIDENCE = 10.0
+MIN_EVIDENCE = 11.0
 """What the best wrong place would reach in one search in 10,000, on validation ground: benchmarks/tables.py."""
 
-CALIBRATED_BREADTH_KM2, TAIL_SCALE = 45.0, 1.0
+CALIBRATED_BREADTH_KM2, TAIL_SCALE = 45.0, 0.8
 """The largest validation map times the default number of hypotheses, and the evidence over which wrong places become e
 times rarer. A broader search meets more of them, so it needs that much more for each e-fold to keep the same risk."""
 
 MAX_RIVAL_SHARE = 0.6
 """Of the best evidence. Two exact copies of a place differ by less, through where their cells happen to fall."""
+
+CHANCE_EVIDENCE = 8.5
+"""The best wrong place stays under this in about 99 searches of 100 on validation ground, so less is no rival."""
 
 MAX_SIGMA_M = 10.0
 """Of the match alone. A fix 50 m off, which counts as wrong, is then five sigma away."""
@@ -48,7 +51,7 @@ def strongest_rival(ranked: Sequence[Alignment]) -> float:
 
 
 def is_rivalled(evidence: float, rival: float) -> bool:
-    return rival > MAX_RIVAL_SHARE * evidence
+    return rival > max(MAX_RIVAL_SHARE * evidence, CHANCE_EVIDENCE)
 
 
 def flaw(alignment: Alignment) -> Reason | None:
