@@ -46,7 +46,7 @@ class TextureCheck:
         below_m = pose.height_m - offsets_m @ pose.slope - rises_m
         slopes = offsets_m @ turn / np.maximum(below_m, 0.3 * pose.height_m)[..., None]
         sources = (slopes * (1, -1) * self._mosaic.focal_px + self._mosaic.nadir_px).astype(np.float32)
-        laid = cv2.remap(self._texture, *cv2.split(cv2.resize(sources, size.tolist())), cv2.INTER_LINEAR)
+        laid = cv2.remap(self._texture, cv2.resize(sources, size.tolist()), None, cv2.INTER_LINEAR)
         return _spread_agreement(laid, self._map.window(*corner, *size).astype(np.float32))
 
 
@@ -64,5 +64,5 @@ def _spread_agreement(one: Array, other: Array) -> float:
     # On bare ground the search lays the one barn on any other, so no block may supply much of the whole.
     starts = [range(0, side, _BLOCK_PX) for side in one.shape]
     blocks = np.add.reduceat(np.add.reduceat(products, starts[0], axis=0), starts[1], axis=1)
-    most = _MOST_BLOCK_SIGMAS * _BLOCK_PX / math.sqrt(max(np.count_nonzero(one), _BLOCK_PX**2))
+    most = _MOST_BLOCK_SIGMAS * _BLOCK_PX / math.sqrt(max(int(np.count_nonzero(one)), _BLOCK_PX**2))
     return float(blocks.clip(-most, most).sum())

@@ -61,7 +61,8 @@ def _block(rng: Generator, years: int) -> Array:
 
 
 def _mottle(rng: Generator) -> Array:
-    return sum(smooth_noise(rng, _BLOCK_PX, cells)[..., 0] * (4 / cells) ** 0.45 for cells in (4, 10, 26, 70)) / 1.4
+    octaves = [smooth_noise(rng, _BLOCK_PX, cells)[..., 0] * (4 / cells) ** 0.45 for cells in (4, 10, 26, 70)]
+    return np.sum(octaves, axis=0) / 1.4
 
 
 def _crops(rng: Generator, field: Array, count: int, across: Array, along: Array, soil: Array) -> Array:
