@@ -4,6 +4,7 @@ python benchmarks/tables.py peers|variants|threshold WORK
 """
 
 import math
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from blind_start import Variant, placed
 from cases import ROWS, WRONG_M, load, print_header, print_line
 
 from kosim.localization.evidence import Evidence
-from kosim.localization.verification import MIN_EVIDENCE, is_rivalled
+from kosim.localization.verification import MIN_EVIDENCE, is_rivalled, suffices
 
 PEERS = {"sift": "SIFT", "xfeat": "XFeat + LighterGlue", "disk": "DISK + LightGlue"}
 TOP = 20
@@ -70,8 +71,9 @@ def threshold(work: Path, split: str = "val") -> None:
         return Evidence(**search["evidence"]).total if "evidence" in search else -math.inf
 
     def passes(search: dict, least: float) -> bool:
-        moved = least + search.get("needed", MIN_EVIDENCE) - MIN_EVIDENCE
-        return total(search) >= moved and search["sound"] and not is_rivalled(total(search), search["rival"])
+        if not search.get("sound") or is_rivalled(total(search), search["rival"]):
+            return False
+        return suffices(Evidence(**search["evidence"]), least + search["needed"] - MIN_EVIDENCE)
 
     right = [(one, row) for row in ROWS for one in load(work, f"{split}-whole", row)]
     wrong = [one["wrong_map"] for one, _ in right]
@@ -82,12 +84,15 @@ def threshold(work: Path, split: str = "val") -> None:
         far, fooled = sum(error_m > WRONG_M for error_m, _ in fixes), sum(passes(search, least) for search in wrong)
         print_line(f"{least:g}", f"{share:.1%}", far, fooled)
     print(f"\nWrong maps reached {max(map(total, wrong)):.1f}.")
-    for name in ("parts", "joint") if split == "val" else ():
-        values = np.array([getattr(Evidence(**one["evidence"]), name) for one in wrong if "evidence" in one])
-        start = np.quantile(values, 1 - TAIL_SHARE)
-        scale = (values[values > start] - start).mean()
-        reach = start + scale * math.log(TAIL_SHARE / (RISK / 2))
-        print(f"{name}: an exponential tail of scale {scale:.2f} reaches {reach:.1f} at {RISK / 2:g}.")
+    towns = [one["wrong_map"] for one, row in right if row.kind == "town"]
+    real = [one["wrong_map"] for one, row in right if row.kind != "town"]
+    for (ground, searches), name in product({"Real ground": real, "Towns": towns}.items(), ("parts", "joint")):
+        if split == "val" and searches:
+            values = np.array([getattr(Evidence(**one["evidence"]), name) for one in searches if "evidence" in one])
+            start = np.quantile(values, 1 - TAIL_SHARE)
+            scale = (values[values > start] - start).mean()
+            reach = start + scale * math.log(TAIL_SHARE / (RISK / 2))
+            print(f"{ground}, {name}: an exponential tail of scale {scale:.2f} reaches {reach:.1f} at {RISK / 2:g}.")
 
 
 if __name__ == "__main__":

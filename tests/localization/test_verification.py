@@ -17,7 +17,7 @@ from kosim.localization.evidence import Evidence, sensor_odds
 from kosim.localization.hypotheses import HEADING_STEP_DEG, HEIGHT_STEP, hypotheses
 from kosim.localization.messages import Embedding, Mosaic
 from kosim.localization.texture import TextureCheck
-from kosim.localization.verification import MIN_EVIDENCE, objection
+from kosim.localization.verification import MIN_EVIDENCE, UNCORROBORATED_MARGIN, objection
 
 POSE = Alignment(np.array([20.3, -11.6]), 37.0, 100.0, np.zeros(2), np.eye(4), Evidence(0), 40, True, 0.0)
 
@@ -87,7 +87,8 @@ def test_texture_and_sensors_rescue_a_weak_match_and_never_sink_a_strong_one():
     def verdict(evidence):
         return objection([replace(POSE, evidence=evidence)], breadth_km2=1)
 
-    assert verdict(Evidence(MIN_EVIDENCE, texture=0, sensors=-4)) is None
+    assert verdict(Evidence(MIN_EVIDENCE + UNCORROBORATED_MARGIN, texture=0, sensors=-4)) is None
+    assert verdict(Evidence(MIN_EVIDENCE + 1, texture=3, sensors=-2)) is Reason.NO_MATCH
     assert verdict(Evidence(0.6 * MIN_EVIDENCE, texture=8, sensors=2)) is None
     assert verdict(Evidence(0.6 * MIN_EVIDENCE, texture=3, sensors=2.8)) is Reason.NO_MATCH
 
@@ -98,11 +99,11 @@ def test_texture_and_sensors_rescue_a_weak_match_and_never_sink_a_strong_one():
 def test_a_rival_must_be_near_the_best_and_above_chance(best, rival, reason):
     elsewhere = replace(POSE, position_m=POSE.position_m + 100, evidence=Evidence(rival))
     again = replace(POSE, evidence=Evidence(best - 0.1))
-    assert objection([replace(POSE, evidence=Evidence(best)), again, elsewhere], breadth_km2=1) is reason
+    assert objection([replace(POSE, evidence=Evidence(best, texture=7.5)), again, elsewhere], breadth_km2=1) is reason
 
 
 def test_a_larger_search_needs_more_evidence():
-    marginal = [replace(POSE, evidence=Evidence(MIN_EVIDENCE + 1))]
+    marginal = [replace(POSE, evidence=Evidence(MIN_EVIDENCE + UNCORROBORATED_MARGIN + 1))]
     assert [objection(marginal, km2) for km2 in (0, 30, 1500)] == [None, None, Reason.NO_MATCH]
 
 

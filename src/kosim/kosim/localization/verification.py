@@ -9,10 +9,15 @@ from kosim.arrays import Array
 from kosim.flightlog.estimates import Reason
 from kosim.geometry.attitude import wrap_deg
 from kosim.localization.alignment import Alignment
+from kosim.localization.evidence import Evidence
 from kosim.localization.settings import SensorSettings
 
 MIN_EVIDENCE = 11.0
 """What the best wrong place would reach in one search in 10,000, on validation ground: benchmarks/tables.py."""
+
+UNCORROBORATED_MARGIN = 7.0
+"""What the parts need on top of that where texture and sensors do not bear them out. Towns repeat their buildings, and
+on the validation towns alone the parts' tail reaches this much further."""
 
 CALIBRATED_BREADTH_KM2, TAIL_SCALE = 45.0, 0.8
 """The largest validation map times the default number of hypotheses, and the evidence over which wrong places become e
@@ -45,6 +50,10 @@ def needed_evidence(breadth_km2: float) -> float:
     return MIN_EVIDENCE + TAIL_SCALE * math.log(max(breadth_km2 / CALIBRATED_BREADTH_KM2, 1))
 
 
+def suffices(evidence: Evidence, needed: float) -> bool:
+    return evidence.joint >= needed or evidence.parts >= needed + UNCORROBORATED_MARGIN
+
+
 def strongest_rival(ranked: Sequence[Alignment]) -> float:
     """The most evidence for any place other than the first's."""
     return max((rival.evidence.total for rival in ranked[1:] if not same_place(ranked[0], rival)), default=0.0)
@@ -63,7 +72,7 @@ def flaw(alignment: Alignment) -> Reason | None:
 
 def objection(ranked: Sequence[Alignment], breadth_km2: float) -> Reason | None:
     """Why the first of these alignments, which are best first, is not a fix; None if it is one."""
-    if not ranked or not ranked[0].evidence.total >= needed_evidence(breadth_km2):
+    if not ranked or not suffices(ranked[0].evidence, needed_evidence(breadth_km2)):
         return Reason.NO_MATCH
     if is_rivalled(ranked[0].evidence.total, strongest_rival(ranked)):
         return Reason.AMBIGUOUS
