@@ -1,22 +1,25 @@
 """How often one group, with no earlier position, finds itself on a whole map; and whether it is ever wrong.
 
     python benchmarks/blind_start.py DATA WORK [--split val] [--groups 250] [--only 'forest|ariel'] [--variant nadir]
+        [--peaks]
 
 Prints a Markdown table. WORK keeps the maps, and one line of JSON for each group, which tables.py reads.
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from enum import Enum
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import typer
-from cases import WRONG_M, Row, Trial, print_header, print_line, rows, save, share_with_interval, trials
+from cases import ROWS, TOURS, WRONG_M, Row, Trial, print_header, print_line, rows, save, share_with_interval, trials
 from grounds import REACH, Ground, grounds
+from peaks import compare_peaks
 from pool import distractors, pooled
 
 from kosim.arrays import Array
@@ -24,6 +27,7 @@ from kosim.flightlog.groups import ViewGroup
 from kosim.geometry.attitude import wrap_deg
 from kosim.geometry.raster import Raster
 from kosim.inference.encoder import Encoder, EncoderSettings
+from kosim.localization.alignment import Alignment
 from kosim.localization.embedder import Embedder
 from kosim.localization.map_features import MapFeatures
 from kosim.localization.messages import Candidate, Embedding
@@ -33,7 +37,11 @@ from kosim.localization.retriever import Retriever
 from kosim.localization.settings import LocalizerSettings
 from kosim.localization.verification import flaw, needed_evidence, objection, strongest_rival
 
+T = TypeVar("T")
+
 SETTINGS = LocalizerSettings()
+PEAKS = {"all_peaks": SETTINGS.search.top_k, "few_peaks": 4}
+TOUR_REACH = 2.0  # How far from the body a frame of a tour is matched, in heights.
 CHI2_95 = 5.991
 FOUND_PX, FOUND_DEG = 16, 15  # How far alignment reaches from a candidate, in its level's pixels and in heading.
 ALIKE = {
@@ -55,8 +63,14 @@ class Variant(Enum):
     NADIR = "nadir"
     """Only the camera that looks straight down is kept."""
     NO_COMPASS = "no-compass"
+    NO_ATTITUDE = "no-attitude"
+    """Nor any height. This variant has the rows of tours too, and near is within 25 m."""
     BAD_SENSORS = "bad-sensors"
     """The height is a further 15 to 25% off, and the compass 8 to 15 degrees, either way."""
+
+    @property
+    def rows(self) -> list[Row]:
+        return [replace(row, near_m=25.0) for row in ROWS + TOURS] if self is Variant.NO_ATTITUDE else ROWS
 
     def of(self, trial: Trial) -> ViewGroup:
         group = trial.sample.group
@@ -64,6 +78,8 @@ class Variant(Enum):
             return replace(group, views=(min(group.views, key=lambda view: view.camera.pitch_deg),))
         if self is Variant.NO_COMPASS:
             return replace(group, attitude=replace(group.attitude, heading_deg=None))
+        if self is Variant.NO_ATTITUDE:
+            return replace(group, attitude=None, height=None)
         if self is Variant.BAD_SENSORS:
             rng = np.random.default_rng(trial.index)
             share, turn_deg = rng.uniform((0.15, 8), (0.25, 15)) * rng.choice([-1, 1], 2)
@@ -97,33 +113,52 @@ def rank(patches: tuple[Candidate, ...], true_m: Array, true_deg: float | None) 
     return None
 
 
-def search(features: MapFeatures, encoder: Encoder, embedding: Embedding, trial: Trial) -> dict:
-    """One search, with what the decision rested on."""
-    candidates = Retriever(features, SETTINGS).retrieve(embedding, None)
+def timed(work: Callable[..., T], *arguments: object) -> tuple[T, float]:
+    started = time.process_time()
+    return work(*arguments), time.process_time() - started
+
+
+def search(features: MapFeatures, encoder: Encoder, embedding: Embedding, trial: Trial, peaks: bool = False) -> dict:
+    """One search, with what the decision rested on and the CPU time from the embedding on.
+
+    With `peaks`, the same candidates are also compared without SatFix: all of them, and only the first few.
+    """
     pose = PoseEstimator(features, encoder, SETTINGS)
-    ranked = pose.compare(embedding, candidates)
-    if not ranked:
-        return {"fix": False, "rank": None}
+    candidates, retrieval_s = timed(Retriever(features, SETTINGS).retrieve, embedding, None)
     true_m, true_deg = features.map.grid.to_grid(trial.sample.lat_deg, trial.sample.lon_deg), trial.sample.heading_deg
-    fix, miss_m = pose.measure(ranked[0]), ranked[0].position_m - true_m
-    reason = objection(ranked, candidates.breadth_km2)
-    return {
-        "fix": reason is None,
-        "reason": reason and reason.value,
-        "evidence": asdict(ranked[0].evidence),
-        "needed": needed_evidence(candidates.breadth_km2),
-        "rival": strongest_rival(ranked),
-        "sound": flaw(ranked[0]) is None,
-        "error_m": float(np.linalg.norm(miss_m)),
-        "heading_error_deg": None if true_deg is None else abs(wrap_deg(fix.heading_deg - true_deg)),
-        "chi2": float(miss_m @ np.linalg.solve(fix.covariance[:2, :2], miss_m)),
-        "map_km2": candidates.breadth_km2 / len(embedding.queries.poses),
-        "rank": rank(candidates.patches, true_m, true_deg),
-    }
+
+    def decided(ranked: list[Alignment], cpu_s: float) -> dict:
+        record = {"fix": False, "rank": rank(candidates.patches, true_m, true_deg), "cpu_s": retrieval_s + cpu_s}
+        if not ranked:
+            return record
+        fix, miss_m = pose.measure(ranked[0]), ranked[0].position_m - true_m
+        reason = objection(ranked, candidates.breadth_km2)
+        return record | {
+            "fix": reason is None,
+            "reason": reason and reason.value,
+            "evidence": asdict(ranked[0].evidence),
+            "needed": needed_evidence(candidates.breadth_km2),
+            "rival": strongest_rival(ranked),
+            "sound": flaw(ranked[0]) is None,
+            "error_m": float(np.linalg.norm(miss_m)),
+            "heading_error_deg": None if true_deg is None else abs(wrap_deg(fix.heading_deg - true_deg)),
+            "chi2": float(miss_m @ np.linalg.solve(fix.covariance[:2, :2], miss_m)),
+        }
+
+    record = decided(*timed(pose.compare, embedding, candidates))
+    for name, most in PEAKS.items() if peaks else ():
+        record[name] = decided(*timed(compare_peaks, embedding, candidates.patches[:most], features, encoder))
+    return record
 
 
 def run(
-    row: Row, by_kind: dict[str, list[Ground]], others: list[Ground], encoder: Encoder, groups: int, variant: Variant
+    row: Row,
+    by_kind: dict[str, list[Ground]],
+    others: list[Ground],
+    encoder: Encoder,
+    groups: int,
+    variant: Variant,
+    peaks: bool,
 ) -> Iterator[dict]:
     """Each group against its map, and again against a wrong one: its own with the true area cut out, or another's."""
     pool = others if variant is Variant.POOLED else []
@@ -136,16 +171,17 @@ def run(
     def wrong_map(trial: Trial) -> MapFeatures:
         # Runs of seven, so that each height gets both kinds.
         if pool or (next(turns) // 7 % 2 == 0 and row.heights_m):
-            return without(features(trial.ground), trial.true_m, 1.15 * REACH * trial.sample.height_m)
+            reach = TOUR_REACH if row.tour else REACH
+            return without(features(trial.ground), trial.true_m, 1.15 * reach * trial.sample.height_m)
         alike = [one for one in (*others, *by_kind["town"]) if one.name.startswith(ALIKE[row.kind])]
         alike = [one for one in alike if not one.overlaps(trial.ground)]
         return features(alike[trial.index % len(alike)])
 
     turns = count()
     for trial in trials(row, by_kind, groups):
-        own, started = features(trial.ground), time.process_time()
-        embedding = Embedder(encoder, SETTINGS).embed(variant.of(trial), None)
-        record = search(own, encoder, embedding, trial) | {"cpu_s": time.process_time() - started} | trial.labels
+        embedding, embedding_s = timed(Embedder(encoder, SETTINGS).embed, variant.of(trial), None)
+        record = search(features(trial.ground), encoder, embedding, trial, peaks) | trial.labels
+        record["embedding_s"] = embedding_s
         if variant is not Variant.BAD_SENSORS:
             record["wrong_map"] = search(wrong_map(trial), encoder, embedding, trial)
         yield record
@@ -171,7 +207,7 @@ def print_row(row: Row, records: list[dict]) -> None:
         f"{np.mean([record['chi2'] <= CHI2_95 for record in fixes] or [np.nan]):.0%}",
         sum(record["error_m"] > WRONG_M for record in fixes),
         sum(record["wrong_map"]["fix"] for record in records) if "wrong_map" in records[0] else "",
-        f"{median('cpu_s', records):.2f}",
+        f"{np.median([record['embedding_s'] + record['cpu_s'] for record in records]):.2f}",
     )
 
 
@@ -183,6 +219,7 @@ def main(
     only: str = "",
     variant: Variant = Variant.WHOLE,
     weights: str = "",
+    peaks: bool = False,
 ) -> None:
     by_kind, encoder = grounds(data, work, split), Encoder(EncoderSettings(weights=weights, threads=1))
     others = distractors(data, work, split)
@@ -190,8 +227,9 @@ def main(
         *("Case", "Groups", "Fixed and near (95% interval)", "Fixed", "Retrieved", "Median error", "In 95% ellipse"),
         *("Over 50 m", "Wrong-map fixes", "CPU s"),
     )
-    for row in rows(by_kind, only):
-        print_row(row, save(run(row, by_kind, others, encoder, groups, variant), work, f"{split}-{variant.value}", row))
+    for row in rows(by_kind, only, variant.rows):
+        records = run(row, by_kind, others, encoder, groups, variant, peaks)
+        print_row(row, save(records, work, f"{split}-{variant.value}", row))
 
 
 if __name__ == "__main__":

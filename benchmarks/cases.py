@@ -1,8 +1,8 @@
 """The rows of the benchmarks, and the groups of each. Every script that asks for a row gets the same groups."""
 
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -21,9 +21,13 @@ class Row:
     heights_m: tuple[int, ...] = ()
     """Empty for a real flight."""
     compass: bool = True
-    near_m: float = 10.0
+    near_m: float = field(default=10.0, compare=False)
+    tour: bool = False
+    """Single frames of tours, with no attitude or height."""
 
     def __str__(self) -> str:
+        if self.tour:
+            return f"{self.kind}, tours"
         if not self.heights_m:
             return f"{self.kind}, within {self.near_m:g} m"
         span = "-".join(map(str, sorted({min(self.heights_m), max(self.heights_m)})))
@@ -34,6 +38,7 @@ HIGH = (200, 300, 400, 500, 600)
 ROWS = [Row("erie", HIGH), Row("szada", HIGH), Row("erie", (100,)), Row("szada", (100,)), Row("forest", (300,))]
 ROWS += [Row("forest", (100,)), Row("erie", (300,), compass=False), Row("town", (100, *HIGH))]
 ROWS += [Row("ariel", near_m=25.0)]
+TOURS = [Row(kind, (0,), tour=True) for kind in ("erie", "szada", "town")]
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,9 @@ class Trial:
         return {"group": f"{self.ground.name} {self.index}", "place": place, "height_m": self.sample.height_m}
 
 
-def rows(by_kind: dict[str, list[Ground]], only: str = "") -> list[Row]:
+def rows(by_kind: dict[str, list[Ground]], only: str = "", among: Sequence[Row] = ROWS) -> list[Row]:
     """Those with ground in this split, whose names contain any of the texts that `only` separates with |."""
-    return [row for row in ROWS if row.kind in by_kind and any(text in str(row) for text in only.split("|"))]
+    return [row for row in among if row.kind in by_kind and any(text in str(row) for text in only.split("|"))]
 
 
 def trials(row: Row, by_kind: dict[str, list[Ground]], groups: int) -> Iterator[Trial]:
@@ -62,8 +67,9 @@ def trials(row: Row, by_kind: dict[str, list[Ground]], groups: int) -> Iterator[
     places = by_kind[row.kind]
     for number, ground in enumerate(places):
         heights_m = np.resize(row.heights_m, len(range(number, groups, len(places)))).tolist()
-        rng = np.random.default_rng([ROWS.index(row), number, *ground.seed])
-        samples = ground.recorded(groups) if ground.flight else enumerate(ground.samples(rng, heights_m, row.compass))
+        rng = np.random.default_rng([(ROWS + TOURS).index(row), number, *ground.seed])
+        drawn = ground.toured(rng, len(heights_m)) if row.tour else ground.samples(rng, heights_m, row.compass)
+        samples = ground.recorded(groups) if ground.flight else enumerate(drawn)
         yield from (Trial(ground, index, sample) for index, sample in samples)
 
 

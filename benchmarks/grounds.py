@@ -10,6 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from kosim.arrays import Array
 from kosim.flightlog.groups import Height, View, ViewGroup
 from kosim.flightlog.inputs import open_flight, open_truth
 from kosim.geometry.attitude import Attitude
@@ -17,6 +18,7 @@ from kosim.geometry.rig import load_rig
 from kosim.maps.build import build_map
 from kosim.maps.folder import MANIFEST, Map
 from kosim.simulation.draped import DrapedOrtho
+from kosim.simulation.tours import CROP_M, Tour
 from kosim.simulation.town import Town
 from kosim.simulation.world import World
 from kosim.training.places import HELD_OUT_STRIP
@@ -91,6 +93,20 @@ class Ground:
         for index, group in islice(enumerate(flight.groups()), 0, None, math.ceil(flight.expected_groups / most)):
             pose = truth.at(group.stamp_ns)
             yield index, Sample(group, pose.lat_deg, pose.lon_deg, pose.heading_deg, group.height.height_m)
+
+    def tour(self, rng: np.random.Generator) -> tuple[Array, Tour]:
+        """Around a random site whose crop lies within the map: the site on the map's grid, and the tour."""
+        west, south, east, north = self.map.bounds_m
+        site_m = rng.uniform(np.array([west, south]) + CROP_M / 2, np.array([east, north]) - CROP_M / 2)
+        return site_m, Tour.around(self.world.grid.to_grid(*self.map.grid.to_geo(site_m)), rng)
+
+    def toured(self, rng: np.random.Generator, count: int) -> Iterator[Sample]:
+        """One random frame from each of so many tours."""
+        for _ in range(count):
+            tour = self.tour(rng)[1]
+            frame = tour.frames[rng.integers(len(tour.frames))]
+            group = ViewGroup(0, (View(frame.camera, tour.photograph(self.world, frame)),), None, None)
+            yield Sample(group, *self.world.grid.to_geo(frame.position_m), frame.attitude.heading_deg, frame.height_m)
 
     def samples(self, rng: np.random.Generator, heights_m: list[float], compass: bool = True) -> Iterator[Sample]:
         """One group for each height, at a uniformly random heading and place with imagery all around."""

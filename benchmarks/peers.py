@@ -21,10 +21,9 @@ from matchers import MATCHERS
 
 from kosim.arrays import Array
 from kosim.geometry.raster import Raster
-from kosim.inference.encoder import Encoder
 from kosim.localization.mosaic import Footprint
+from kosim.localization.north_up import NorthUp
 from kosim.localization.settings import SearchSettings
-from kosim.localization.templates import MosaicEncoder
 from kosim.maps.sources import Ortho
 
 WIDTHS_PX = (128, 192, 288, 432, 648)
@@ -38,20 +37,20 @@ _PX_PER_KEYPOINT, _INLIER_SHARE = 100, 0.015
 
 class Peer:
     def __init__(self, name: str) -> None:
-        self._matcher, self._encoder = MATCHERS[name](), Encoder()
+        self._matcher = MATCHERS[name]()
 
     def locate(self, trial: Trial, width_px: int, wrong_window: bool = False) -> dict:
         started, group = time.process_time(), trial.sample.group
         height_m = group.height.height_m
         footprint = Footprint(group.views, group.attitude, height_m, SearchSettings().max_off_nadir_deg)
         resolution_m = math.sqrt(footprint.area_m2) / width_px
-        mosaic = MosaicEncoder(footprint.mosaic(1.25 * height_m / resolution_m), self._encoder)
+        mosaic = NorthUp(footprint.mosaic(1.25 * height_m / resolution_m))
         count = min(width_px**2 // _PX_PER_KEYPOINT, KEYPOINTS)
         # With no compass it is told the true heading or, where there is none, tries six.
         known = [angle for angle in (group.attitude.heading_deg, trial.sample.heading_deg) if angle is not None]
         results = []
         for heading_deg in known[:1] or range(0, 360, 60):
-            image, nadir_px = mosaic.north_up(resolution_m, heading_deg, height_m, 32)
+            image, nadir_px = mosaic.image(resolution_m, heading_deg, height_m, 32)
             middle_m = trial.true_m + (np.array(image.shape[1::-1]) / 2 - nadir_px) * (resolution_m, -resolution_m)
             window = _window(trial, middle_m, width_px, resolution_m, wrong_window)
             matches = self._matcher.match(

@@ -1,6 +1,6 @@
 """The tables that compare runs, from the records that blind_start.py and peers.py left in WORK.
 
-python benchmarks/tables.py peers|variants|threshold WORK
+python benchmarks/tables.py peers|satfix|variants|threshold WORK
 """
 
 import math
@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from blind_start import Variant, placed
+from blind_start import PEAKS, Variant, placed
 from cases import ROWS, WRONG_M, load, print_header, print_line
 
 from kosim.localization.evidence import Evidence
-from kosim.localization.verification import MIN_EVIDENCE, is_rivalled, suffices
+from kosim.localization.verification import MIN_EVIDENCE, is_rivalled
 
 PEERS = {"sift": "SIFT", "xfeat": "XFeat + LighterGlue", "disk": "DISK + LightGlue"}
 TOP = 20
@@ -46,11 +46,23 @@ def peers(work: Path) -> None:
 
 
 @app.command()
+def satfix(work: Path, split: str = "test") -> None:
+    """The chain with and without SatFix, from a run with --peaks: fixed and near, and the median CPU time."""
+    print_header("Case", "SatFix", *(f"The best {count} peaks" for count in PEAKS.values()), "Gained, lost")
+    for row in ROWS:
+        if records := [one for one in load(work, f"{split}-whole", row) if PEAKS.keys() <= one.keys()]:
+            arms = [records, *([one[name] for one in records] for name in PEAKS)]
+            hits = np.array([[placed(one, row) for one in arm] for arm in arms])
+            cpu_s = np.array([[one["cpu_s"] for one in arm] for arm in arms]) + [one["embedding_s"] for one in records]
+            cells = (f"{hit.mean():.1%}, {np.median(each):.2f} s" for hit, each in zip(hits, cpu_s, strict=True))
+            print_line(row, *cells, f"{(hits[0] > hits[1]).sum()}, {(hits[0] < hits[1]).sum()}")
+
+
+@app.command()
 def variants(work: Path) -> None:
     """Fixed and near with one view, with bad sensors and in the pooled gallery, each beside the whole run."""
-    others = [
-        variant for variant in Variant if variant is not Variant.WHOLE and (work / f"test-{variant.value}").exists()
-    ]
+    alone = (Variant.WHOLE, Variant.NO_ATTITUDE)
+    others = [variant for variant in Variant if variant not in alone and (work / f"test-{variant.value}").exists()]
     print_header("Case", *(f"{variant.value} (whole)" for variant in others), f"Pooled, in the top {TOP}")
     for row in ROWS:
         whole = {one["group"]: placed(one, row) for one in load(work, "test-whole", row)}
@@ -64,7 +76,7 @@ def variants(work: Path) -> None:
 
 
 @app.command()
-def threshold(work: Path, split: str = "val") -> None:
+def threshold(work: Path, split: str = "val", variant: Variant = Variant.WHOLE) -> None:
     """Availability against wrong fixes as the threshold moves and, on `val`, where the threshold belongs."""
 
     def total(search: dict) -> float:
@@ -73,9 +85,9 @@ def threshold(work: Path, split: str = "val") -> None:
     def passes(search: dict, least: float) -> bool:
         if not search.get("sound") or is_rivalled(total(search), search["rival"]):
             return False
-        return suffices(Evidence(**search["evidence"]), least + search["needed"] - MIN_EVIDENCE)
+        return total(search) >= least + search["needed"] - MIN_EVIDENCE
 
-    right = [(one, row) for row in ROWS for one in load(work, f"{split}-whole", row)]
+    right = [(one, row) for row in variant.rows for one in load(work, f"{split}-{variant.value}", row)]
     wrong = [one["wrong_map"] for one, _ in right]
     print_header("Threshold", f"Of {len(right)} groups, fixed and near", "Over 50 m", "Wrong-map fixes")
     for least in sorted({7, 8, 9, 10, MIN_EVIDENCE, 14, 20}):

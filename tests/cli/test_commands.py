@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 
+import cv2
 import numpy as np
 import pytest
 from rasters import write_raster
@@ -47,6 +48,19 @@ def flown(tmp_path_factory):
     options = ["--ground", folder / "ground.tif", "--route", folder / "route.yaml"]
     assert run("sim", "record", *options, "-o", folder / "bag") == 0
     return folder
+
+
+def test_heat_maps_are_drawn_for_searched_groups_and_go_with_their_run(flown, tmp_path):
+    inputs = ["localize", flown / "bag", "--map", flown / "map", "-o", tmp_path]
+    assert run(*inputs, "--heat-maps") == 0
+    (path,) = (tmp_path / "heat").iterdir()
+    assert path.name == "satfix_000001.png"
+    # The hottest colour is in the middle of the first crop, which is around the right candidate, and in no other.
+    rows, columns = np.nonzero((np.abs(cv2.imread(str(path)) - np.array([110, 235, 243])) < 45).all(axis=2))
+    assert (np.median(rows), np.median(columns)) == pytest.approx((160, 160), abs=40)
+    (tmp_path / "heat/mine.png").touch()
+    assert run(*inputs) == 0
+    assert [path.name for path in (tmp_path / "heat").iterdir()] == ["mine.png"]
 
 
 def test_a_recorded_flight_is_scored_and_its_saved_settings_repeat_it(flown, tmp_path, capsys):

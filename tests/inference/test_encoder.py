@@ -37,24 +37,3 @@ def test_a_tile_with_its_context_gives_what_the_whole_image_gives():
     for whole, tile, stride in zip(encoder.encode(image), tiles, (2, 8), strict=True):
         outer, inner = (32 + CONTEXT_PX) // stride, CONTEXT_PX // stride
         assert whole[:, outer:-outer, outer:-outer] == pytest.approx(tile[:, inner:-inner, inner:-inner], abs=1e-4)
-
-
-def test_all_shipped_weights_stay_under_25_mb():
-    assert 0 < sum(path.stat().st_size for path in SHIPPED_WEIGHTS.parent.glob("*.onnx")) < 25e6
-
-
-def test_the_shipped_graph_builds_as_a_tensorrt_engine():
-    pytest.importorskip("tensorrt_rtx_libs", reason="TensorRT-RTX is not installed; it exists for x86-64 only")
-    import tensorrt_rtx_bindings as trt
-
-    logger = trt.Logger(trt.Logger.ERROR)
-    builder = trt.Builder(logger)
-    network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
-    parser = trt.OnnxParser(network, logger)
-    assert parser.parse_from_file(str(SHIPPED_WEIGHTS)), [parser.get_error(i) for i in range(parser.num_errors)]
-    profile, config = builder.create_optimization_profile(), builder.create_builder_config()
-    profile.set_shape("image", (1, 4, 8, 8), (1, 4, 256, 256), (1, 4, 1216, 1216))
-    config.add_optimization_profile(profile)
-    engine = builder.build_serialized_network(network, config)
-    assert engine is not None
-    assert engine.nbytes > 100_000

@@ -9,20 +9,38 @@ from kosim.geometry.raster import Raster
 from kosim.inference.encoder import INT8_SCALE, PART_CELLS, PART_GAIN, Encoder, to_int8
 from kosim.localization import map_features
 from kosim.localization.contrast import local_contrast
+from kosim.localization.correlation import Correlator
 from kosim.localization.parts import REACH_CELLS, SIDE, Parts, Surfaces
-from kosim.localization.retriever import correlate
 from kosim.maps.build import build_map
 
 
-def test_gallery_scores_are_right_across_tiles_and_past_the_edges():
+def test_scores_are_right_across_tiles_and_past_the_edges():
     rng = np.random.default_rng(0)
-    gallery = Raster(rng.integers(1, 99, (70, 130, 3), np.int8), 0, 0, 1)
-    descriptors, average = rng.normal(0, 0.01, (4, 5, 7, 3)).astype(np.float32), np.full(3, 50, np.float32)
-    scores, winners = correlate(gallery, average, descriptors, np.array([-3, -2]), np.array([130, 70]))
+    cells = Raster(rng.normal(0, 50, (70, 130, 3)).astype(np.float32), 0, 0, 1)
+    queries = rng.normal(0, 0.01, (4, 6, 8, 3)).astype(np.float32)
+    correlator = Correlator(queries, np.array([20, 13]))
+    scores, winners = correlator.best(cells.window, np.array([1, 0]), np.array([130, 70]))
+    (volumes,) = correlator.volumes(cells.window, np.array([[1, 0], [61, 0]]), 70, whiten=False)
     for column, row in [(0, 0), (129, 69), *rng.integers(0, (130, 70), (200, 2))]:
-        patch = gallery.window(column - 3, row - 2, 7, 5)
-        each = [((patch - average) * (patch != 0) * one).sum() for one in descriptors]
+        each = (cells.window(column + 1 - 4, row - 3, 8, 6) * queries).sum(axis=(1, 2, 3))
         assert (scores[row, column], winners[row, column]) == (pytest.approx(max(each), abs=1e-4), np.argmax(each))
+        assert (volumes[0, row, column] if column < 70 else volumes[1, row, column - 60]) == pytest.approx(
+            each, abs=1e-4
+        )
+
+
+def test_whitened_scores_are_in_standard_deviations_and_furrows_do_not_hide_a_match():
+    rng = np.random.default_rng(0)
+    ground = rng.normal(0, 1, (64, 64, 4)).astype(np.float32)
+    furrows = 6 * np.sin(np.arange(64, dtype=np.float32) * np.pi / 4)[:, None]
+    query = (ground + np.roll(furrows, 4, 0))[None, 20:44, 10:34]
+    window = Raster(ground + furrows, 0, 0, 1).window
+    plain, whitened = Correlator(query, np.array([41, 41])).volumes(window, np.array([[12, 12]]), 41, True)[
+        :, 0, ..., 0
+    ]
+    assert plain[20, 10] < 0
+    assert np.unravel_index(whitened.argmax(), whitened.shape) == (20, 10)
+    assert whitened.std() == pytest.approx(1, abs=0.2)
 
 
 def test_a_parts_odds_are_the_softmax_of_its_correlation():

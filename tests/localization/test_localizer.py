@@ -164,8 +164,9 @@ def test_the_covariance_includes_what_tilt_error_does_at_height(site):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"attitude": None}, Reason.NO_ATTITUDE),
-        ({"attitude": Attitude(np.nan, 0, 0)}, Reason.NO_ATTITUDE),
+        ({"attitude": None, "height": Height(20)}, Reason.TOO_LOW),
+        ({"attitude": None, "height": Height(1e4)}, Reason.TOO_HIGH),
+        ({"attitude": None, "views": ()}, Reason.NO_GROUND),
         ({"height": None}, Reason.NO_HEIGHT),
         ({"height": Height(400, Datum.SEA_LEVEL)}, Reason.NO_HEIGHT),
         ({"height": Height(-3)}, Reason.TOO_LOW),
@@ -179,6 +180,18 @@ def test_the_covariance_includes_what_tilt_error_does_at_height(site):
 def test_every_no_fix_has_its_reason(site, change, reason):
     estimate = Localizer(site.map).locate(replace(site.group(site.point(0, 0), 0), **change))
     assert (estimate.fix, estimate.reason) == (None, reason)
+
+
+@pytest.mark.parametrize("heading_deg", [6, 101, 185, 282])
+def test_satfix_alone_lands_between_the_steps_of_the_search(site, heading_deg):
+    point, localizer = site.point(heading_deg, 110), Localizer(site.map)
+    localizer.locate(
+        replace(site.group(point, heading_deg), attitude=Attitude(0, 0, heading_deg + 5), height=Height(168))
+    )
+    best = max((heat.proposals[0] for heat in localizer.pose.heats), key=lambda proposal: proposal.odds)
+    assert np.linalg.norm(best.position_m - site.map.grid.to_grid(*point[::-1])) < 2.5
+    assert abs(wrap_deg(best.heading_deg - heading_deg)) < 3
+    assert best.odds > 2
 
 
 def test_an_embedding_from_other_weights_is_refused(site):

@@ -13,11 +13,12 @@ from kosim.geometry.attitude import Attitude, wrap_deg
 from kosim.geometry.raster import Raster
 from kosim.localization.alignment import Alignment
 from kosim.localization.contrast import local_contrast
-from kosim.localization.evidence import Evidence, sensor_odds
+from kosim.localization.evidence import UNCORROBORATED_MARGIN, Evidence, sensor_odds
 from kosim.localization.hypotheses import HEADING_STEP_DEG, HEIGHT_STEP, hypotheses
 from kosim.localization.messages import Embedding, Mosaic
+from kosim.localization.north_up import NorthUp
 from kosim.localization.texture import TextureCheck
-from kosim.localization.verification import MIN_EVIDENCE, UNCORROBORATED_MARGIN, objection
+from kosim.localization.verification import MIN_EVIDENCE, objection
 
 POSE = Alignment(np.array([20.3, -11.6]), 37.0, 100.0, np.zeros(2), np.eye(4), Evidence(0), 40, True, 0.0)
 
@@ -40,7 +41,7 @@ def check(seen, mapped, rise=lambda east_m, north_m: 0, terrain=None):
     image = map_coordinates(128 + seen, [199.5 - point.imag, point.real + 199.5], order=1)
     mosaic = Mosaic(as_rgb(image), np.full(image.shape, 255, np.uint8), 125.0, (69.5, 69.5))
     texture = Raster(local_contrast(as_rgb(128 + mapped), np.ones(mapped.shape)), -200, 200, 1.0)
-    return TextureCheck(mosaic, POSE.height_m, texture, terrain)
+    return TextureCheck(NorthUp(mosaic), POSE.height_m, texture, terrain)
 
 
 def test_faint_lasting_texture_is_found_at_the_right_pose_only():
@@ -75,7 +76,7 @@ def test_texture_is_laid_through_the_terrain_and_the_fitted_slope():
 def test_sensors_speak_for_a_pose_near_them_and_only_a_little_against_one_far_off():
     def odds(compass_deg, heading_deg, height_m):
         return sensor_odds(
-            Embedding(0, "", None, Attitude(0, 0, compass_deg), 100.0, *[None] * 3), heading_deg, height_m
+            Embedding(0, "", None, Attitude(0, 0, compass_deg), 100.0, (), *[None] * 3), heading_deg, height_m
         )
 
     assert odds(359, 1, 101) > 2
@@ -97,9 +98,11 @@ def test_texture_and_sensors_rescue_a_weak_match_and_never_sink_a_strong_one():
     ("best", "rival", "reason"), [(12, 8, None), (12, 10, Reason.AMBIGUOUS), (60, 40, Reason.AMBIGUOUS), (60, 30, None)]
 )
 def test_a_rival_must_be_near_the_best_and_above_chance(best, rival, reason):
-    elsewhere = replace(POSE, position_m=POSE.position_m + 100, evidence=Evidence(rival))
-    again = replace(POSE, evidence=Evidence(best - 0.1))
-    assert objection([replace(POSE, evidence=Evidence(best, texture=7.5)), again, elsewhere], breadth_km2=1) is reason
+    def worth(total, east_m):
+        evidence = Evidence(total + UNCORROBORATED_MARGIN)
+        return replace(POSE, position_m=POSE.position_m + np.array([east_m, 0]), evidence=evidence)
+
+    assert objection([worth(best, 0), worth(best - 0.1, 1), worth(rival, 100)], breadth_km2=1) is reason
 
 
 def test_a_larger_search_needs_more_evidence():

@@ -5,4 +5,6 @@ float64 north_m
 float64 heading_deg
 float64 height_m
 int32 level
+# Which of the queries matched.
+int32 query
 float64 score

@@ -1,6 +1,7 @@
-# A mosaic's retrieval descriptors, one for each heading and height that it may have been taken at.
+# A group's retrieval descriptors, one for each pose that it may have been taken at.
 
-int32 level
+int32[] levels
 Tensor poses
 Tensor steps
 Tensor descriptors
+Tensor features

@@ -14,6 +14,7 @@ RigFile = Annotated[
     Path | None, typer.Option(metavar="YAML", help="The rig. By default the bag's own, or rig.yaml beside the table.")
 ]
 Independent = Annotated[bool, typer.Option("--independent", help="Forget everything between groups.")]
+HeatMaps = Annotated[bool, typer.Option("--heat-maps", help="Draw SatFix's heat maps, for each group that needs it.")]
 TruthFile = Annotated[
     Path | None, typer.Option(metavar="CSV", help="The truth. By default the bag's own, or truth.csv beside the table.")
 ]
@@ -26,6 +27,7 @@ def localize(
     rig: RigFile = None,
     independent: Independent = False,
     config: Config = None,
+    heat_maps: HeatMaps = False,
 ) -> None:
     """Find where each group of a recorded flight was taken, and write fixes.csv."""
     from kosim.cli.run import Run
@@ -34,7 +36,8 @@ def localize(
     from kosim.maps.folder import Map
 
     flight, map_ = open_flight(source, rig), Map.open(map_folder)
-    run = Run(output, config, {"command": "localize", "input": source, "map": map_folder, "rig": rig}, independent)
+    about = {"command": "localize", "input": source, "map": map_folder, "rig": rig}
+    run = Run(output, config, about, independent, heat_maps)
     with progress_bars() as progress:
         records = run.localize(flight.groups(), flight.expected_groups, map_, progress, flight.warnings)
     fixes = sum(record.position is not None for record in records)
@@ -49,6 +52,7 @@ def evaluate(
     truth: TruthFile = None,
     independent: Independent = False,
     config: Config = None,
+    heat_maps: HeatMaps = False,
 ) -> None:
     """Localize a recorded flight and score it against its truth: metrics.json and report.html."""
     from kosim.cli.run import Run
@@ -60,7 +64,7 @@ def evaluate(
     flight, track, map_ = open_flight(source, rig), open_truth(source, truth), Map.open(map_folder)
     flight.warnings += check_truth(track, flight, map_)
     about = {"command": "eval", "input": source, "map": map_folder, "rig": rig, "truth": truth}
-    run = Run(output, config, about, independent)
+    run = Run(output, config, about, independent, heat_maps)
     with progress_bars() as progress:
         records = run.localize(flight.groups(), flight.expected_groups, map_, progress, flight.warnings)
     notes = ["Each group was localized with no memory of the others."] if independent else []

@@ -9,11 +9,13 @@ from typing import Any
 from kosim.cli.console import console
 from kosim.errors import KosimError
 from kosim.evaluation import wording
+from kosim.evaluation.heat_picture import heat_picture
 from kosim.evaluation.results import FIXES, REPORT, RunFolder
 from kosim.evaluation.scoring import Scored, spread
 from kosim.flightlog.fixes import Record
 from kosim.flightlog.groups import ViewGroup
 from kosim.inference.encoder import Encoder
+from kosim.inference.satfix import Checkpoint, SatFixModel
 from kosim.localization.localizer import Localizer
 from kosim.localization.settings import LocalizerSettings
 from kosim.maps.folder import Map
@@ -26,11 +28,20 @@ _MAX_WARNINGS_SHOWN = 10
 class Run:
     """Making one checks the output folder and the settings, before any long work."""
 
-    def __init__(self, output: Path, config: Path | None, about: Mapping[str, Any], independent: bool = False) -> None:
+    def __init__(
+        self,
+        output: Path,
+        config: Path | None,
+        about: Mapping[str, Any],
+        independent: bool = False,
+        heat_maps: bool = False,
+    ) -> None:
         self.folder = RunFolder(output)
         self._settings = read_yaml(LocalizerSettings, config) if config else LocalizerSettings()
-        self._independent = independent
+        self._independent, self._heat_maps = independent, heat_maps
         self._about = {**about, "independent": independent, "model_hash": Encoder(self._settings.encoder).model_hash}
+        for checkpoint in Checkpoint:
+            self._about[f"satfix_{checkpoint.value}_hash"] = SatFixModel(checkpoint, self._settings.satfix).model_hash
 
     def localize(
         self,
@@ -54,6 +65,8 @@ class Run:
                     estimate = localizer.locate(group)
                     records.append(Record.from_estimate(estimate, time.perf_counter() - started_s))
                     fixes.write(records[-1])
+                    if self._heat_maps and localizer.pose.heats:
+                        self.folder.write_heat(len(records), heat_picture(localizer.pose.heats, map_))
                     if watch:
                         watch(records[-1])
                     progress("Localizing", len(records), max(len(records), expected))

@@ -9,8 +9,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import cv2
 import yaml
 
+from kosim.arrays import Array
 from kosim.errors import InputError
 from kosim.evaluation.report import render_report
 from kosim.evaluation.scoring import Metrics, Scored, score
@@ -19,6 +21,7 @@ from kosim.maps.folder import Map
 from kosim.settings import Settings
 
 FIXES, METRICS, REPORT, SETTINGS, RUN = "fixes.csv", "metrics.json", "report.html", "settings.yaml", "run.json"
+HEAT = "heat"
 _FILES = (FIXES, METRICS, REPORT, SETTINGS, RUN)
 _FORMAT = "kosim-run"
 
@@ -41,8 +44,8 @@ class RunFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         self._about = {"format": _FORMAT, "kosim_version": version("kosim"), **about}
         self.note(complete=False)
-        for name in (METRICS, REPORT):
-            (self.path / name).unlink(missing_ok=True)
+        for stale in (self.path / METRICS, self.path / REPORT, *(self.path / HEAT).glob(f"satfix_{'[0-9]' * 6}.png")):
+            stale.unlink(missing_ok=True)
         if settings:
             self._write(SETTINGS, yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False))
         else:
@@ -56,6 +59,11 @@ class RunFolder:
         """Add to `run.json`."""
         self._about |= facts
         self._write(RUN, json.dumps(self._about, indent=2, default=str) + "\n")
+
+    def write_heat(self, row: int, picture: Array) -> None:
+        """An RGB picture for a row of `fixes.csv`, counting from 1."""
+        (self.path / HEAT).mkdir(exist_ok=True)
+        (self.path / HEAT / f"satfix_{row:06}.png").write_bytes(cv2.imencode(".png", picture[..., ::-1])[1].tobytes())
 
     def write_score(self, groups: Sequence[Scored], map_: Map, title: str, notes: Sequence[str] = ()) -> Metrics:
         """Write `metrics.json` and `report.html`."""

@@ -19,7 +19,7 @@ class Reason(Enum):
     """Why a group gave no fix."""
 
     NO_ATTITUDE = "no_attitude"
-    """Roll and pitch are unknown, so the views cannot be levelled."""
+    """Roll and pitch are unknown, and the views alone gave no sure fix."""
     NO_HEIGHT = "no_height"
     """There is no height above the ground or the take-off point."""
     NO_GROUND = "no_ground"

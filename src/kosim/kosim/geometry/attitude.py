@@ -59,6 +59,13 @@ class Attitude:
         return cls(float(roll), float(pitch), bearing_deg(float(heading)))
 
     @classmethod
+    def from_down(cls, down: Array) -> "Attitude":
+        """The roll and pitch of a body on which this vector points straight down."""
+        forward, right, below = down.tolist()
+        roll, pitch = np.arctan2(right, below), np.arctan2(-forward, np.hypot(right, below))
+        return cls(float(np.degrees(roll)), float(np.degrees(pitch)), None)
+
+    @classmethod
     def from_ros(cls, enu_from_flu: Quaternion) -> "Attitude":
         """From a REP 103 orientation: a forward-left-up body in east-north-up."""
         return cls.from_ned(_ENU_FROM_NED.T @ Rotation.from_quat(enu_from_flu).as_matrix() @ FRD_FROM_FLU.T)

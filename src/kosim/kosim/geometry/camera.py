@@ -49,6 +49,12 @@ class Lens:
         focal = width / 2 / math.tan(math.radians(hfov_deg) / 2)
         return cls(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
 
+    def resized(self, width: int, height: int) -> "Lens":
+        """The lens of the same picture with another number of pixels."""
+        across, down = width / self.width, height / self.height
+        centre = (self.cx + 0.5) * across - 0.5, (self.cy + 0.5) * down - 0.5
+        return Lens(width, height, self.fx * across, self.fy * down, *centre, self.distortion, self.model)
+
     @property
     def hfov_deg(self) -> float:
         """The horizontal field of view, distortion aside."""

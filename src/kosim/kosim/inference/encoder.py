@@ -1,17 +1,16 @@
 """The trained encoder: images in, dense features and retrieval descriptors out."""
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
 from pydantic import Field
 
 from kosim.arrays import Array
-from kosim.errors import ModelError
 from kosim.inference.runner import OnnxRunner, Runner
+from kosim.inference.weights import SHIPPED, weights_hash
 from kosim.settings import Settings
 
-SHIPPED_WEIGHTS = Path(__file__).parents[1] / "data" / "encoder.onnx"
+SHIPPED_WEIGHTS = SHIPPED / "encoder.onnx"
 
 FEATURE_STRIDE = 2
 DESCRIPTOR_STRIDE = 8
@@ -39,11 +38,7 @@ class Encoder:
     def __init__(self, settings: EncoderSettings | None = None) -> None:
         settings = settings or EncoderSettings()
         path = Path(settings.weights).expanduser() if settings.weights else SHIPPED_WEIGHTS
-        try:
-            self.model_hash = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
-        except OSError as error:
-            mend = "check encoder.weights" if settings.weights else "install KoSim again"
-            raise ModelError(f"cannot read the encoder's weights {path}: {error.strerror}; {mend}") from error
+        self.model_hash = weights_hash(path, "encoder.weights")
         self._runner: Runner = OnnxRunner(path, settings.threads)
 
     def encode(self, images: Array) -> tuple[Array, Array]:

@@ -46,17 +46,29 @@ class Alignment:
     lean_m: float
     """At least how far wrong roll and pitch would put the body, if they are why the ground slopes against the terrain
     model. Zero where there is no model, as a hillside then looks the same."""
+    on_terrain: bool = False
+    """Whether a terrain model covers all the parts."""
+    tilt_sigma: float | None = None
+    """Where the match gave roll and pitch too: their error beyond `covariance`, in radians."""
 
 
 def align(
-    template: Template, map_features: MapFeatures, position_m: Array, reach: float, slope: Array | None = None
+    template: Template,
+    map_features: MapFeatures,
+    position_m: Array,
+    reach: float,
+    slope: Array | None = None,
+    tilt_known: bool = True,
 ) -> Alignment | None:
-    """Search around a position, and up to `reach` (radians, and log scale) from the template's heading and height."""
+    """Search around a position, and up to `reach` (radians, and log scale) from the template's heading and height.
+
+    If the tilt is not known, the slope stands for it, and the covariance is that of the position once it is removed.
+    """
     parts = Parts.of(template)
     if len(parts.slopes) < 3:
         return None
     start = np.array([*position_m, 0.0, math.log(template.height_m), *(np.zeros(2) if slope is None else slope)])
-    fit = _Fit(parts, map_features.features[template.level], map_features.map.terrain, start)
+    fit = _Fit(parts, map_features.features[template.level], map_features.map.terrain, start, tilt_known)
     fit.search(reach)
     for sigma_cells in (1.5, 1.0):
         fit.step(sigma_cells, _RELIEFS_M[1])
@@ -65,17 +77,19 @@ def align(
     for _ in range(2):
         fit.step(_SUBCELL_SIGMA_CELLS, relief_m)
     height_m = math.exp(fit.state[3])
-    units = np.array([1.0, 1.0, math.degrees(1), height_m])
+    outputs = np.eye(4, 6) * np.array([1.0, 1.0, math.degrees(1), height_m])[:, None]
+    outputs[:2, 4:] = np.eye(2) * (0.0 if tilt_known else height_m)
     return Alignment(
         position_m=fit.state[:2],
         heading_deg=template.heading_deg + math.degrees(fit.state[2]),
         height_m=height_m,
         slope=fit.state[4:],
-        covariance=np.linalg.inv(information)[:4, :4] * np.outer(units, units),
+        covariance=outputs @ np.linalg.inv(information) @ outputs.T,
         evidence=Evidence(agreement(fit.surfaces, fit.expected(), fit.observe(_MATCH_SIGMA_CELLS, relief_m)[0])),
         parts=len(parts.slopes),
         centred=bool(np.percentile(np.abs(fit.expected()).max(axis=1), 90) < REACH_CELLS - 2),
-        lean_m=height_m * copy(fit).least_tilt(relief_m),
+        lean_m=height_m * copy(fit).least_tilt(relief_m) if tilt_known and fit.on_terrain else 0.0,
+        on_terrain=fit.on_terrain,
     )
 
 
@@ -95,10 +109,10 @@ def _support(odds: Array) -> Array:
 
 
 class _Fit:
-    def __init__(self, parts: Parts, features: Raster, terrain: Raster | None, state: Array) -> None:
+    def __init__(self, parts: Parts, features: Raster, terrain: Raster | None, state: Array, tilt_known: bool) -> None:
         self._parts, self._features, self._terrain = parts, features, terrain
         self._cells_per_m = np.array([1.0, -1.0]) / features.resolution_m
-        self._rise_m, self._slope_sigma = np.zeros(len(parts.slopes)), _SLOPE_SIGMA
+        self._rise_m, self.on_terrain, self._tilt_known = np.zeros(len(parts.slopes)), False, tilt_known
         self._move(state)
         self._follow_terrain()
         self.surfaces = Surfaces.around(parts, features, features.to_pixel(state[:2] + self.offsets_m))
@@ -112,9 +126,8 @@ class _Fit:
     def _follow_terrain(self) -> None:
         """Meet each part's line of sight with the terrain, relative to the ground below the body."""
         for _ in range(2 if self._terrain else 0):
-            rises_m, known = rise_m(self._terrain, self.state[:2], self.offsets_m)
+            rises_m, self.on_terrain = rise_m(self._terrain, self.state[:2], self.offsets_m)
             self._rise_m = np.minimum(rises_m, 0.7 * math.exp(self.state[3]))
-            self._slope_sigma = _SLOPE_SIGMA_WITH_TERRAIN if known else _SLOPE_SIGMA
             self._move(self.state)
 
     def search(self, reach: float) -> None:
@@ -160,9 +173,7 @@ class _Fit:
 
     def least_tilt(self, relief_m: float) -> float:
         """Let the slope go where the parts take it, and return its size less one sigma, in radians."""
-        if self._slope_sigma != _SLOPE_SIGMA_WITH_TERRAIN:
-            return 0.0
-        self._slope_sigma = _FREE_SLOPE_SIGMA
+        self._tilt_known = False
         for sigma_cells in (1.5, 1.0, _MATCH_SIGMA_CELLS):
             information = self.step(sigma_cells, relief_m)
         sigma = math.sqrt(np.linalg.eigvalsh(np.linalg.inv(information)[4:, 4:])[-1])
@@ -178,7 +189,8 @@ class _Fit:
         jacobian[:, :, 4:] = -self.offsets_m[:, :, None] * (self._rays * self._shortening[:, None])[:, None]
         jacobian *= self._cells_per_m[:, None]
         # Only the slope has a real prior; the rest is just enough to keep a blank match invertible.
-        prior = np.array([1e3, 1e3, 1.0, 1.0, self._slope_sigma, self._slope_sigma]) ** -2.0
+        slope_sigma = _SLOPE_SIGMA_WITH_TERRAIN if self.on_terrain else _SLOPE_SIGMA
+        prior = np.array([1e3, 1e3, 1.0, 1.0, *[slope_sigma if self._tilt_known else _FREE_SLOPE_SIGMA] * 2]) ** -2.0
         information = jacobian.reshape(-1, 6).T @ (curvature @ jacobian).reshape(-1, 6) + np.diag(prior)
         force = gradient.ravel() @ jacobian.reshape(-1, 6) - prior * (0, 0, 0, 0, *self.state[4:])
         step = np.linalg.solve(information, force)

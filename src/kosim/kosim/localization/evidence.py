@@ -1,4 +1,4 @@
-"""How much speaks for a pose: the mosaic's parts, its fine texture, and the sensors."""
+"""How much speaks for a pose: the mosaic's parts, its fine texture, the sensors and SatFix."""
 
 import math
 from dataclasses import dataclass
@@ -21,9 +21,13 @@ _LINES = _NORMALS[:, :, None] * _NORMALS[:, None] / _LINE_WIDTH_CELLS**2
 _COMPASS_SIGMA_DEG, _COMPASS_WRONG, _COMPASS_SPAN_DEG = 4.0, 0.3, 36.0
 _HEIGHT_SIGMA, _HEIGHT_WRONG, _HEIGHT_SPAN = 0.04, 0.4, 0.6
 
-# The proportions best tell right places from wrong on validation ground. The scale and the offset give the sum the same
-# tail at wrong places as the parts have alone, so that one threshold serves both.
-_PARTS_WEIGHT, _TEXTURE_WEIGHT, _SENSORS_WEIGHT, _OFFSET = 0.3, 1.1, 1.0, 0.5
+# The proportions best tell right places from wrong on validation ground. SatFix sees much of what the parts do:
+# with more weight it lengthens the tail at wrong places as much as it lifts right ones.
+_PARTS_WEIGHT, _TEXTURE_WEIGHT, _SENSORS_WEIGHT, _HEAT_WEIGHT, _OFFSET = 0.3, 1.1, 1.0, 0.15, 0.5
+
+UNCORROBORATED_MARGIN = 7.0
+"""What the parts lose where nothing else bears them out. Towns repeat their buildings, and on the validation towns the
+parts' tail at wrong places reaches this much further than the threshold."""
 
 
 @dataclass(frozen=True)
@@ -34,28 +38,31 @@ class Evidence:
     """The pixels' correlation with the map, in standard deviations."""
     sensors: float = 0.0
     """The log-odds of a right pose, against a wrong one, being this near the compass and the height."""
+    heat: float = 0.0
+    """The log-odds that SatFix's flight checkpoint gave the place."""
 
     @property
     def joint(self) -> float:
-        return _PARTS_WEIGHT * self.parts + _TEXTURE_WEIGHT * self.texture + _SENSORS_WEIGHT * self.sensors + _OFFSET
+        pixels = _PARTS_WEIGHT * self.parts + _TEXTURE_WEIGHT * self.texture
+        return pixels + _SENSORS_WEIGHT * self.sensors + _HEAT_WEIGHT * self.heat + _OFFSET
 
     @property
     def total(self) -> float:
-        """Texture and sensors only ever add: relief spoils the one, and hills or steel the other, at right places."""
-        return max(self.parts, self.joint)
+        """The rest never sink strong parts: relief spoils texture, and hills or steel the sensors, at right places."""
+        return max(self.parts - UNCORROBORATED_MARGIN, self.joint)
 
 
 def sensor_odds(embedding: Embedding, heading_deg: float, height_m: float) -> float:
-    assert embedding.attitude is not None and embedding.height_m is not None
-
     def odds(error: float, sigma: float, wrong: float, span: float) -> float:
         bell = math.exp(-0.5 * (error / sigma) ** 2) / (sigma * math.sqrt(2 * math.pi))
         return wrong + (1 - wrong) * bell * span
 
-    compass = 1.0
-    if (compass_deg := embedding.attitude.heading_deg) is not None:
+    compass = height = 1.0
+    if embedding.attitude and (compass_deg := embedding.attitude.heading_deg) is not None:
         compass = odds(wrap_deg(heading_deg - compass_deg), _COMPASS_SIGMA_DEG, _COMPASS_WRONG, _COMPASS_SPAN_DEG)
-    return math.log(compass * odds(math.log(height_m / embedding.height_m), _HEIGHT_SIGMA, _HEIGHT_WRONG, _HEIGHT_SPAN))
+    if embedding.height_m is not None:
+        height = odds(math.log(height_m / embedding.height_m), _HEIGHT_SIGMA, _HEIGHT_WRONG, _HEIGHT_SPAN)
+    return math.log(compass * height)
 
 
 def agreement(surfaces: Surfaces, expected: Array, odds: Array) -> float:

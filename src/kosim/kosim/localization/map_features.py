@@ -4,6 +4,7 @@ import math
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, product
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from kosim.errors import MapError, ModelError
 from kosim.geometry.raster import Raster
 from kosim.inference.encoder import CONTEXT_PX, DESCRIPTOR_STRIDE, FEATURE_STRIDE, Encoder, to_int8
 from kosim.localization.contrast import local_contrast
+from kosim.localization.gallery import Galleries, Gallery
 from kosim.localization.pyramid import LEVELS_M
 from kosim.maps.folder import CACHE, Map
 from kosim.progress import Progress, silent
@@ -51,6 +53,10 @@ class MapFeatures:
 
         pyramids = (tuple(load(name, level) for level in range(len(LEVELS_M))) for name in _STRIDES)
         return cls(map_, encoder.model_hash, *pyramids)
+
+    @cached_property
+    def galleries(self) -> Galleries:
+        return dict(enumerate(map(Gallery, self.features, self.descriptors)))
 
     def check_model(self, model_hash: str) -> None:
         if model_hash != self.model_hash:

@@ -3,11 +3,13 @@
 Positions are metres east and north on the map's grid.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kosim.arrays import Array
 from kosim.flightlog.estimates import Estimate, Reason
+from kosim.flightlog.groups import View
 from kosim.geometry.attitude import Attitude
+from kosim.localization.pyramid import LEVELS_M
 
 
 @dataclass(frozen=True)
@@ -60,20 +62,31 @@ class Template:
 
 @dataclass(frozen=True)
 class Queries:
-    """A mosaic's retrieval descriptors, one for each heading and height that it may have been taken at."""
+    """A group's retrieval descriptors, one for each pose that it may have been taken at."""
 
-    level: int
+    levels: tuple[int, ...]
+    """Those to search. At each further one, the same queries stand for a greater height."""
     poses: Array
-    """N x 4, float64: heading (degrees), height, and metres east and north from a descriptor's middle to the body."""
+    """N x 5, float64, at the first level: heading (degrees), height, metres east and north from a query's middle to
+    the body, and the slant (degrees) that was assumed for want of an attitude."""
     steps: Array
     """N, float64: how far each pose is from what the sensors or the track expect, in steps between hypotheses."""
     descriptors: Array
     """N x rows x columns x channels, int8: one part for each cell of ground."""
+    features: Array
+    """The same ground's dense features, in twice the rows and columns; int8."""
+
+    def poses_at(self, level: int) -> Array:
+        zoom = LEVELS_M[level] / LEVELS_M[self.levels[0]]
+        return self.poses * (1, zoom, zoom, zoom, 1)
+
+    def for_levels(self, levels: tuple[int, ...]) -> "Queries":
+        return replace(self, levels=levels, poses=self.poses_at(levels[0]))
 
 
 @dataclass(frozen=True)
 class Embedding:
-    """The embedder's result. With a `problem`, there is no mosaic and there are no queries."""
+    """The embedder's result. With a `problem`, there is nothing to search for."""
 
     stamp_ns: int
     model_hash: str
@@ -82,6 +95,8 @@ class Embedding:
     """As the sensors gave it."""
     height_m: float | None
     """As the sensors gave it."""
+    views: tuple[View, ...]
+    """Only with no attitude, in the mosaic's stead."""
     mosaic: Mosaic | None
     template: Template | None
     """At the predicted heading and height. Only while tracking."""
@@ -97,6 +112,8 @@ class Candidate:
     heading_deg: float
     height_m: float
     level: int
+    query: int
+    """Which one matched."""
     score: float
 
 

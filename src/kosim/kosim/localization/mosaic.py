@@ -23,6 +23,10 @@ _SHARPNESS = 0.4  # Halvings to hold back: a little aliasing here is gone once t
 _BLANK_RANGE = 2  # A picture whose grey levels span no more than this is a covered lens or a dead sensor.
 
 
+def shows_something(view: View) -> bool:
+    return bool(np.ptp(view.image[::8, ::8, 1]) > _BLANK_RANGE)
+
+
 @dataclass(frozen=True)
 class _LevelView:
     view: View
@@ -39,8 +43,7 @@ class Footprint:
     def __init__(self, views: tuple[View, ...], attitude: Attitude, height_m: float, max_off_nadir_deg: float) -> None:
         self._max_slope = math.tan(math.radians(max_off_nadir_deg))
         level_from_body = attitude.level_from_body
-        usable = [view for view in views if np.ptp(view.image[::8, ::8, 1]) > _BLANK_RANGE]
-        self._views = [level for view in usable if (level := self._level(view, level_from_body, height_m))]
+        self._views = [level for view in views if (level := self._level(view, level_from_body, height_m))]
         self.area_m2 = self._area() * height_m**2 if self._views else 0.0
 
     def mosaic(self, focal_px: float) -> Mosaic:

@@ -5,18 +5,21 @@ import math
 import numpy as np
 
 from kosim.arrays import Array
-from kosim.flightlog.estimates import Estimate, Fix, State
+from kosim.flightlog.estimates import Estimate, Fix, Reason, State
 from kosim.geometry.attitude import bearing_deg, ground_from_level
 from kosim.inference.encoder import FEATURE_STRIDE, Encoder
 from kosim.localization import verification
 from kosim.localization.alignment import Alignment, align
+from kosim.localization.levelling import levelled, same_sight
 from kosim.localization.map_features import MapFeatures
 from kosim.localization.messages import Candidates, Embedding, Outcome
+from kosim.localization.north_up import NorthUp
 from kosim.localization.parts import REACH_CELLS
 from kosim.localization.pyramid import ALIGNMENT_BUDGET_PX, LEVELS_M, level_for
-from kosim.localization.search import Search, ranked
+from kosim.localization.satfix import Heat, SatFix
+from kosim.localization.search import Search, likeliest, ranked
 from kosim.localization.settings import LocalizerSettings
-from kosim.localization.templates import MosaicEncoder
+from kosim.localization.templates import encode_template
 from kosim.localization.tracker import Tracker, expected_heading_deg
 
 _PREDICTION_REACH = math.radians(3.0)  # How far, in radians and log scale, a prediction may be from the truth.
@@ -25,25 +28,29 @@ _PREDICTION_REACH = math.radians(3.0)  # How far, in radians and log scale, a pr
 class PoseEstimator:
     def __init__(self, features: MapFeatures, encoder: Encoder, settings: LocalizerSettings) -> None:
         self._features, self._encoder, self._settings = features, encoder, settings
+        self._satfix = SatFix(features.galleries, settings.satfix)
         self._tracker = Tracker(settings.tracking)
+        self.heats: list[Heat] = []
+        """SatFix's, for the last group: none if it was not needed."""
 
     def forget(self) -> None:
         self._tracker = Tracker(self._settings.tracking)
 
     def estimate(self, embedding: Embedding, candidates: Candidates) -> Outcome:
         self._features.check_model(embedding.model_hash)
-        followed = self._follow(embedding)
+        self.heats, followed = [], self._follow(embedding)
         if followed and _settles_it(followed, candidates):
             finalists = [followed]
         else:
             finalists = self.compare(embedding, candidates, followed)
-        reason, fix = embedding.problem or verification.objection(finalists, candidates.breadth_km2), None
+        reason, fix = verification.objection(finalists, candidates.breadth_km2), None
         if reason is None:
             best = finalists[0]
             fix = self.measure(best)
             spread = self._covariance(best)[:2, :2]
             self._tracker.hit(embedding, best.position_m, spread, bearing_deg(best.heading_deg), best.height_m)
         else:
+            reason = embedding.problem or (reason if embedding.attitude else Reason.NO_ATTITUDE)
             self._tracker.miss(embedding)
         state = State.SEARCHING if candidates.whole_map else State.TRACKING
         return Outcome(Estimate(embedding.stamp_ns, state, fix, reason), self._tracker.prior)
@@ -55,23 +62,29 @@ class PoseEstimator:
             return None
         template = embedding.template
         if template is None:  # In a live graph, this group was embedded before the track's first fix came back.
-            prior, mosaic = self._tracker.prior, MosaicEncoder(embedding.mosaic, self._encoder)
+            prior, mosaic = self._tracker.prior, NorthUp(embedding.mosaic)
             height_m = embedding.height_m * prior.height_ratio
             level = level_for(mosaic.area_m2(height_m), ALIGNMENT_BUDGET_PX)
-            template = mosaic.template(level, expected_heading_deg(prior, embedding.attitude), height_m)
+            heading_deg = expected_heading_deg(prior, embedding.attitude)
+            template = encode_template(self._encoder, mosaic, level, heading_deg, height_m)
         found = align(template, self._features, prediction.motion[:2], _PREDICTION_REACH)
         return found if found and found.centred else None
 
     def compare(
         self, embedding: Embedding, candidates: Candidates, followed: Alignment | None = None
     ) -> list[Alignment]:
-        """The best few candidates and the prediction, with all that speaks for each. Best first."""
-        heights_m = [one.height_m for one in (followed, *candidates.patches) if one]
-        if embedding.mosaic is None or not heights_m:
+        """SatFix's best few hypotheses and the prediction, aligned and with all that speaks for each. Best first."""
+        propose = self._satfix.for_mosaic if embedding.mosaic else self._satfix.for_raw_views
+        self.heats = propose(embedding.queries, candidates.patches) if embedding.queries and candidates.patches else []
+        if embedding.mosaic is None:
+            limit_deg, proposals = self._settings.search.max_off_nadir_deg, likeliest(self.heats, same_sight)
+            return ranked(levelled(embedding, one, self._features, self._encoder, limit_deg) for one in proposals)
+        proposals = likeliest(self.heats)
+        first = followed or next(iter(proposals), None)
+        if first is None:
             return []
-        search = Search(embedding, self._features, self._encoder, heights_m[0])
-        finalists = search.compare(candidates.patches) if candidates.patches else []
-        return ranked([search.corroborated(followed), *finalists])
+        search = Search(embedding, embedding.mosaic, first.height_m, self._features, self._encoder)
+        return ranked([search.corroborated(followed), *search.compare(proposals)])
 
     def _covariance(self, best: Alignment) -> Array:
         return verification.covariance(best, self._settings.sensors, self._features.map.manifest.accuracy_m)

@@ -9,6 +9,9 @@ ALIGNMENT_BUDGET_PX = 36_000
 RETRIEVAL_BUDGET_PX = 14_000
 """The most in a query. With more, its outer parts slip by over a cell between one hypothesis and the next."""
 
+MAX_AREA_M2 = 2 * ALIGNMENT_BUDGET_PX * LEVELS_M[-1] ** 2
+"""The most ground in a mosaic: KoSim-GL's rig from about 1700 m."""
+
 
 def level_for(area_m2: float, budget_px: int) -> int:
     """The finest level at which an area fits a budget, or else the coarsest."""

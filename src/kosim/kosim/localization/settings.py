@@ -3,12 +3,13 @@
 from pydantic import Field
 
 from kosim.inference.encoder import EncoderSettings
+from kosim.inference.satfix import SatFixSettings
 from kosim.settings import Settings
 
 
 class SearchSettings(Settings):
     top_k: int = Field(default=48, ge=2, le=200)
-    """Gallery patches that are aligned and compared in a search."""
+    """Gallery patches whose crops SatFix looks at in a search."""
     max_off_nadir_deg: float = Field(default=62.0, ge=10, le=75)
     """Ground seen at a flatter angle than this is left out: there, a 10 m tree hides 19 m."""
 
@@ -33,6 +34,7 @@ class TrackingSettings(Settings):
 
 class LocalizerSettings(Settings):
     encoder: EncoderSettings = EncoderSettings()
+    satfix: SatFixSettings = SatFixSettings()
     search: SearchSettings = SearchSettings()
     sensors: SensorSettings = SensorSettings()
     tracking: TrackingSettings = TrackingSettings()

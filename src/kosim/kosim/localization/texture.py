@@ -15,7 +15,7 @@ from kosim.geometry.attitude import ground_from_level
 from kosim.geometry.raster import Raster
 from kosim.localization.alignment import Alignment, rise_m
 from kosim.localization.contrast import local_contrast
-from kosim.localization.messages import Mosaic
+from kosim.localization.north_up import FLIP, NorthUp
 
 _BAND_CYCLES_PER_PX = 0.15  # On validation ground, finer detail than this seldom lasts.
 _BLOCK_PX, _MOST_BLOCK_SIGMAS = 16, 2.5  # A lower cap begins to lose right places on validation ground.
@@ -25,12 +25,12 @@ _KNOT_PX = 8  # The warp is worked out this far apart, and is linear in between.
 class TextureCheck:
     """Compares one mosaic with the map at any number of poses, near a given height."""
 
-    def __init__(self, mosaic: Mosaic, height_m: float, map_texture: Raster, terrain: Raster | None) -> None:
+    def __init__(self, north_up: NorthUp, height_m: float, map_texture: Raster, terrain: Raster | None) -> None:
+        mosaic = north_up.mosaic
         self._mosaic, self._map, self._terrain = mosaic, map_texture, terrain
         zoom = map_texture.resolution_m * mosaic.focal_px / height_m
         self._texture = local_contrast(mosaic.image, mosaic.mask, zoom).astype(np.float32)
-        hull_px = cv2.convexHull(cv2.findNonZero(mosaic.mask)).reshape(-1, 2) - np.array(mosaic.nadir_px)
-        self._hull = hull_px * (1, -1) / mosaic.focal_px
+        self._hull = north_up.hull_px * FLIP / mosaic.focal_px
 
     def sigmas(self, pose: Alignment) -> float:
         """How far the correlation at this pose stands above that at other shifts, in standard deviations."""
@@ -45,7 +45,7 @@ class TextureCheck:
         rises_m = rise_m(self._terrain, pose.position_m, offsets_m.reshape(-1, 2))[0].reshape(pixels.shape[:2])
         below_m = pose.height_m - offsets_m @ pose.slope - rises_m
         slopes = offsets_m @ turn / np.maximum(below_m, 0.3 * pose.height_m)[..., None]
-        sources = (slopes * (1, -1) * self._mosaic.focal_px + self._mosaic.nadir_px).astype(np.float32)
+        sources = (slopes * FLIP * self._mosaic.focal_px + self._mosaic.nadir_px).astype(np.float32)
         laid = cv2.remap(self._texture, cv2.resize(sources, size.tolist()), None, cv2.INTER_LINEAR)
         return _spread_agreement(laid, self._map.window(*corner, *size).astype(np.float32))
 

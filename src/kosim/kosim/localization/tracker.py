@@ -56,7 +56,6 @@ class Tracker:
     def hit(
         self, embedding: Embedding, position_m: Array, covariance: Array, heading_deg: float, height_m: float
     ) -> None:
-        assert embedding.height_m is not None
         motion = np.array([*position_m, 0.0, 0.0])
         spread = np.eye(4) * _START_SPEED_SIGMA_M_S**2
         spread[:2, :2] = covariance
@@ -72,7 +71,7 @@ class Tracker:
                 spread[:2, :2] += np.eye(2) * max(shortfall_m2, 0)
         compass_deg = embedding.attitude.heading_deg if embedding.attitude else None
         offset_deg = None if compass_deg is None else wrap_deg(heading_deg - compass_deg)
-        ratio = height_m / embedding.height_m
+        ratio = height_m / (embedding.height_m or height_m)
         self.prior = Prior(embedding.stamp_ns, True, 0, motion, (spread + spread.T) / 2, heading_deg, offset_deg, ratio)
 
     def miss(self, embedding: Embedding) -> None:

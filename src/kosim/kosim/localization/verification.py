@@ -9,19 +9,15 @@ from kosim.arrays import Array
 from kosim.flightlog.estimates import Reason
 from kosim.geometry.attitude import wrap_deg
 from kosim.localization.alignment import Alignment
-from kosim.localization.evidence import Evidence
+from kosim.localization.satfix import Proposal
 from kosim.localization.settings import SensorSettings
 
 MIN_EVIDENCE = 11.0
 """What the best wrong place would reach in one search in 10,000, on validation ground: benchmarks/tables.py."""
 
-UNCORROBORATED_MARGIN = 7.0
-"""What the parts need on top of that where texture and sensors do not bear them out. Towns repeat their buildings, and
-on the validation towns alone the parts' tail reaches this much further."""
-
 CALIBRATED_BREADTH_KM2, TAIL_SCALE = 45.0, 0.8
-"""The largest validation map times the default number of hypotheses, and the evidence over which wrong places become e
-times rarer. A broader search meets more of them, so it needs that much more for each e-fold to keep the same risk."""
+"""A map of 3 km², like those of validation, times the default 15 hypotheses; and the evidence over which wrong places
+become e times rarer. A broader search meets more of them, so it needs that much more for each e-fold."""
 
 MAX_RIVAL_SHARE = 0.6
 """Of the best evidence. Two exact copies of a place differ by less, through where their cells happen to fall."""
@@ -32,6 +28,9 @@ CHANCE_EVIDENCE = 8.5
 MAX_SIGMA_M = 10.0
 """Of the match alone. A fix 50 m off, which counts as wrong, is then five sigma away."""
 
+MAX_UNLEVELLED_SIGMA_M = 17.0
+"""With no attitude, of the match and its tilt together. A fix 50 m off is then three sigma away."""
+
 MAX_LEAN_M = 25.0
 """Woods or towers under one side of a mosaic can feign about this much, so less is not blamed on the attitude."""
 
@@ -41,17 +40,13 @@ _CORRELATED_PARTS = 2.0
 _SAME_M, _SAME_SHARE, _SAME_DEG = 15.0, 0.03, 15.0
 
 
-def same_place(one: Alignment, other: Alignment) -> bool:
+def same_place(one: Alignment | Proposal, other: Alignment | Proposal) -> bool:
     near = math.dist(one.position_m, other.position_m) < _SAME_M + _SAME_SHARE * one.height_m
     return near and abs(wrap_deg(one.heading_deg - other.heading_deg)) < _SAME_DEG
 
 
 def needed_evidence(breadth_km2: float) -> float:
     return MIN_EVIDENCE + TAIL_SCALE * math.log(max(breadth_km2 / CALIBRATED_BREADTH_KM2, 1))
-
-
-def suffices(evidence: Evidence, needed: float) -> bool:
-    return evidence.joint >= needed or evidence.parts >= needed + UNCORROBORATED_MARGIN
 
 
 def strongest_rival(ranked: Sequence[Alignment]) -> float:
@@ -65,14 +60,16 @@ def is_rivalled(evidence: float, rival: float) -> bool:
 
 def flaw(alignment: Alignment) -> Reason | None:
     """Why this alignment would be no fix even at the right place."""
-    if np.linalg.eigvalsh(alignment.covariance[:2, :2])[-1] * _CORRELATED_PARTS > MAX_SIGMA_M**2:
+    match_m2 = np.linalg.eigvalsh(alignment.covariance[:2, :2])[-1] * _CORRELATED_PARTS
+    tilt_m2 = (alignment.height_m * (alignment.tilt_sigma or 0)) ** 2
+    if match_m2 > MAX_SIGMA_M**2 or match_m2 + tilt_m2 > MAX_UNLEVELLED_SIGMA_M**2:
         return Reason.IMPRECISE
     return Reason.NOT_LEVEL if alignment.lean_m > MAX_LEAN_M else None
 
 
 def objection(ranked: Sequence[Alignment], breadth_km2: float) -> Reason | None:
     """Why the first of these alignments, which are best first, is not a fix; None if it is one."""
-    if not ranked or not suffices(ranked[0].evidence, needed_evidence(breadth_km2)):
+    if not ranked or ranked[0].evidence.total < needed_evidence(breadth_km2):
         return Reason.NO_MATCH
     if is_rivalled(ranked[0].evidence.total, strongest_rival(ranked)):
         return Reason.AMBIGUOUS
@@ -81,5 +78,7 @@ def objection(ranked: Sequence[Alignment], breadth_km2: float) -> Reason | None:
 
 def covariance(alignment: Alignment, sensors: SensorSettings, map_accuracy_m: float) -> Array:
     """The match's own, plus the two errors that shift a whole match unseen: tilt, and the map's georeference."""
-    unseen_m2 = (alignment.height_m * math.radians(sensors.tilt_sigma_deg)) ** 2 + map_accuracy_m**2
+    unseen_m2 = (
+        alignment.height_m * (alignment.tilt_sigma or math.radians(sensors.tilt_sigma_deg))
+    ) ** 2 + map_accuracy_m**2
     return alignment.covariance * _CORRELATED_PARTS + np.diag([unseen_m2, unseen_m2, 0.0, 0.0])
