@@ -120,7 +120,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, places, monkey
     with pytest.raises(InputError, match="batch was 2"):
         trainer.Trainer(settings.model_copy(update={"batch": 3}), tmp_path / "cut")
     runs = [trainer.Trainer(settings, tmp_path / name) for name in ("cut", "whole")]
-    assert [run.step for run in runs] == [2, 0]
+    assert [one.run.step for one in runs] == [2, 0]
     for run in runs:
         run.train(places[0], [], silent)
     torch.testing.assert_close(*(run.objective.state_dict() for run in runs))

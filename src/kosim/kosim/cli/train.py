@@ -1,56 +1,98 @@
 """`kosim train`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from kosim.cli.console import console, progress_bars
-from kosim.errors import InputError, KosimError
+from kosim.errors import KosimError
 
 app = typer.Typer(help="Train the networks. Needs the `train` extra.", no_args_is_help=True)
+
+Folder = Annotated[Path, typer.Option("--output", "-o", help="The run's folder. A run found there is resumed.")]
+Imagery = Annotated[list[Path] | None, typer.Argument(help="Folders of places: one folder a place, one raster a date.")]
+HoldOut = Annotated[list[str] | None, typer.Option(help="Validate on places named like this, as 'city_*'.")]
+Strip = Annotated[list[str] | None, typer.Option(help="Validate on the eastern quarter of places named like this.")]
+Steps = Annotated[int | None, typer.Option(help="By default, as many as the shipped weights had.")]
+Towns = Annotated[int | None, typer.Option(help="Procedural towns to add.")]
+Farms = Annotated[int | None, typer.Option(help="Stretches of procedural farmland to add.")]
+Bfloat16 = Annotated[bool, typer.Option("--bfloat16", help="Faster on hardware that has it.")]
+Seed = Annotated[int | None, typer.Option(help="For the first weights and every sample.")]
 
 
 @app.command()
 def encoder(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder. A run found there is resumed.")],
-    imagery: Annotated[
-        list[Path] | None, typer.Argument(help="Folders of places: one folder a place, one raster a date.")
-    ] = None,
-    hold_out: Annotated[list[str] | None, typer.Option(help="Validate on places named like this, as 'city_*'.")] = None,
-    hold_out_strip: Annotated[
-        list[str] | None, typer.Option(help="Validate on the eastern quarter of places named like this.")
-    ] = None,
-    steps: Annotated[int | None, typer.Option(help="By default, as many as the shipped encoder had.")] = None,
+    output: Folder,
+    imagery: Imagery = None,
+    hold_out: HoldOut = None,
+    hold_out_strip: Strip = None,
+    steps: Steps = None,
     batch: Annotated[int | None, typer.Option(help="Squares of map a step, in each process.")] = None,
-    towns: Annotated[int | None, typer.Option(help="Procedural towns to add.")] = None,
-    farms: Annotated[int | None, typer.Option(help="Stretches of procedural farmland to add.")] = None,
-    bfloat16: Annotated[bool, typer.Option("--bfloat16", help="Faster on a GPU or CPU that has it.")] = False,
-    seed: Annotated[int | None, typer.Option(help="For the first weights and every sample.")] = None,
+    towns: Towns = None,
+    farms: Farms = None,
+    bfloat16: Bfloat16 = False,
+    seed: Seed = None,
 ) -> None:
     """Train the encoder on co-registered imagery and procedural ground, and export it as ONNX."""
-    try:
-        from kosim.training.trainer import WEIGHTS, Trainer
-    except ModuleNotFoundError as error:
-        raise KosimError(f"training needs {error.name}: in KoSim's checkout, run pip install '.[train]'") from error
+    options = _given(locals())
+    with _needing_torch():
+        from kosim.training.trainer import Trainer
     from kosim.settings import validate
-    from kosim.training.places import farm_place, read_places, town_place
-    from kosim.training.settings import FIRST_TOWN_SEED, TrainingSettings
+    from kosim.training.places import gather_places
+    from kosim.training.settings import TrainingSettings
 
-    given = {"hold_out": hold_out, "hold_out_strip": hold_out_strip, "bfloat16": bfloat16}
-    counts = {"steps": steps, "batch": batch, "towns": towns, "farms": farms, "seed": seed}
-    chosen = {key: value for key, value in (given | counts).items() if value is not None}
-    settings = validate(TrainingSettings, chosen, "options")
+    settings = validate(TrainingSettings, options, "options")
     trainer = Trainer(settings, output)
     with progress_bars() as progress:
-        places, held_out = read_places(imagery or [], settings.hold_out, settings.hold_out_strip, progress)
-        for index in range(settings.towns):
-            places.append(town_place(FIRST_TOWN_SEED + index))
-            progress("Building towns", index + 1, settings.towns)
-        for index in range(settings.farms):
-            places.append(farm_place(index))
-            progress("Sowing farmland", index + 1, settings.farms)
-        if not places:
-            raise InputError("there is nothing to train on: give imagery that is not held out, or --towns")
-        trainer.train(places, held_out, progress)
-    console.print(f"Wrote {output / WEIGHTS}. Use it with the setting encoder.weights.")
+        trainer.train(*gather_places(imagery or [], settings, progress), progress)
+    console.print(f"Wrote {trainer.run.weights}. Use it with the setting encoder.weights.")
+
+
+@app.command()
+def satfix(
+    checkpoint: Annotated[str, typer.Argument(metavar="flight|paper", help="For a level mosaic, or for raw views.")],
+    output: Folder,
+    imagery: Imagery = None,
+    hold_out: HoldOut = None,
+    hold_out_strip: Strip = None,
+    scenes: Annotated[int | None, typer.Option(help="Sheets of 16 searches (flight), or clips (paper).")] = None,
+    steps: Steps = None,
+    batch: Annotated[int | None, typer.Option(help="Crops a step.")] = None,
+    towns: Towns = None,
+    farms: Farms = None,
+    encoder: Annotated[str, typer.Option(metavar="ONNX", help="The backbone, if not the shipped encoder.")] = "",
+    correlation: Annotated[bool, typer.Option(help="Give the decoder the feature correlation.")] = True,
+    bfloat16: Bfloat16 = False,
+    seed: Seed = None,
+) -> None:
+    """Train one of SatFix's two checkpoints on the frozen encoder, and export it as ONNX."""
+    options = _given(locals())
+    with _needing_torch():
+        from kosim.training.satfix_trainer import SatFixTrainer
+    from kosim.inference.satfix import Checkpoint
+    from kosim.settings import validate
+    from kosim.training.places import gather_places
+    from kosim.training.settings import SATFIX_RECIPES, SatFixTraining
+
+    settings = validate(SatFixTraining, SATFIX_RECIPES.get(checkpoint, SATFIX_RECIPES["flight"]) | options, "options")
+    trainer = SatFixTrainer(settings, output)
+    with progress_bars() as progress:
+        flat_towns = settings.checkpoint is Checkpoint.FLIGHT
+        trainer.train(*gather_places(imagery or [], settings, progress, flat_towns), progress)
+    console.print(f"Wrote {trainer.run.weights}. Use it with the setting satfix.{checkpoint}_weights.")
+
+
+def _given(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Those that are settings, and have a value."""
+    return {key: value for key, value in arguments.items() if value is not None and key not in ("output", "imagery")}
+
+
+@contextmanager
+def _needing_torch() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise KosimError(f"training needs {error.name}: in KoSim's checkout, run pip install '.[train]'") from error

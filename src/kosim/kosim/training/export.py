@@ -3,13 +3,17 @@
 import copy
 import logging
 import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import onnx
 import torch
 from torch import Tensor, nn
+from torch.export import Dim
 
-from kosim.training.network import EncoderNetwork
+from kosim.inference.satfix import EVIDENCE_CHANNELS, TOKENS, Outputs
+from kosim.training.network import DESCRIPTOR_CHANNELS, EncoderNetwork
+from kosim.training.satfix_network import Proposer, SatFixNetwork
 
 
 class _ChannelsLast(nn.Module):
@@ -25,16 +29,34 @@ class _ChannelsLast(nn.Module):
 
 def export_encoder(network: EncoderNetwork, path: Path) -> None:
     """Write a graph that takes any batch, and any sides that are multiples of 8."""
-    shape = {0: torch.export.Dim("batch"), 2: 8 * torch.export.Dim("rows"), 3: 8 * torch.export.Dim("columns")}
+    shape = {0: Dim("batch"), 2: 8 * Dim("rows"), 3: 8 * Dim("columns")}
+    _export(_ChannelsLast(network), {"image": (torch.rand(2, 4, 64, 96), shape)}, ("features", "descriptors"), path)
+
+
+def export_satfix(network: SatFixNetwork, path: Path) -> None:
+    """Write a graph that takes any batch, and a map's grid of any even side."""
+    batch, half = Dim("batch"), Dim("half", min=2)
+    inputs = {
+        "map": (torch.rand(2, DESCRIPTOR_CHANNELS, 12, 12), {0: batch, 2: 2 * half, 3: 2 * half}),
+        "tokens": (torch.rand(2, TOKENS, DESCRIPTOR_CHANNELS + 2), {0: batch}),
+        "evidence": (torch.rand(2, EVIDENCE_CHANNELS, 24, 24), {0: batch, 2: 4 * half, 3: 4 * half}),
+    }
+    _export(Proposer(network), inputs, Outputs._fields, path)
+
+
+def _export(module: nn.Module, inputs: Mapping[str, tuple[Tensor, dict]], outputs: Sequence[str], path: Path) -> None:
+    """Each input is an example and its free dimensions."""
+    examples, shapes = zip(*inputs.values(), strict=True)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
+        warnings.filterwarnings("ignore", "# The axis name")  # It objects to inputs that share a dimension.
         program = torch.onnx.export(
-            _ChannelsLast(copy.deepcopy(network)).cpu().eval(),
-            (torch.rand(2, 4, 64, 96),),
-            input_names=["image"],
-            output_names=["features", "descriptors"],
-            dynamic_shapes=(shape,),
+            copy.deepcopy(module).cpu().eval(),
+            examples,
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes=shapes,
             opset_version=18,
             dynamo=True,
             verbose=False,

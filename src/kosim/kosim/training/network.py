@@ -45,12 +45,12 @@ class EncoderNetwork(nn.Module):
         mask = image[:, 3:]
         fine = self.stride2(_local_contrast(image[:, :3], mask).contiguous(memory_format=torch.channels_last))
         middle = self.stride4(fine)
-        features = self.features(fine + _upsample(self.context(middle), 2))
+        features = self.features(fine + upsample(self.context(middle), 2))
         descriptors = self.descriptors(self.stride8(middle))
         return _squash(features, functional.avg_pool2d(mask, 2)), _squash(descriptors, functional.avg_pool2d(mask, 8))
 
 
-def _upsample(x: Tensor, factor: int) -> Tensor:
+def upsample(x: Tensor, factor: int) -> Tensor:
     return functional.interpolate(x, scale_factor=factor, mode="bilinear")
 
 
@@ -61,9 +61,9 @@ def _local_contrast(rgb: Tensor, mask: Tensor) -> Tensor:
         return functional.avg_pool2d(functional.avg_pool2d(x, 8), 5, 1, 2)
 
     coverage = box(mask) + 1e-3
-    detail = (rgb - _upsample(box(rgb * mask) / coverage, 8)) * mask
+    detail = (rgb - upsample(box(rgb * mask) / coverage, 8)) * mask
     # Mean deviation, not variance: squares of small differences underflow in FP16.
-    spread = _upsample(box(detail.abs().mean(1, keepdim=True)) / coverage, 8)
+    spread = upsample(box(detail.abs().mean(1, keepdim=True)) / coverage, 8)
     return torch.cat([detail / (spread + 0.015), mask], 1)
 
 

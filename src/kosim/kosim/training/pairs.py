@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from numpy.random import Generator
+from scipy.linalg import block_diag
 
 from kosim.arrays import Array
 from kosim.geometry.attitude import ground_from_level
@@ -49,8 +50,21 @@ class Site:
         linear, point = np.hsplit(self.source_from_sample, [2])
         return replace(self, source_from_sample=np.column_stack([linear, point[:, 0] + linear @ offset_px]))
 
+    def turned(self, linear: Array) -> "Site":
+        """`linear` takes the new sample's pixel offsets to this one's."""
+        return replace(self, source_from_sample=self.source_from_sample @ block_diag(linear, 1))
+
     def planes(self, date: int, side: int) -> Array:
         return _planes(*_cut(self.place.dates[date][self.level], self.source_from_sample, side))
+
+    def seen(self, rng: Generator, date: int, side: int, changed: bool, relief: Array | float = 0.0) -> Array:
+        """Planes as some other camera would see them, and if `changed` in some other year."""
+        source = self.place.dates[date][self.level]
+        image, mask = _cut(source, self.source_from_sample, side, relief)
+        if changed:
+            step = float(np.linalg.norm(self.source_from_sample[:, 0]))
+            image = change_ground(rng, image, _cut(source, _somewhere(rng, source, step), side)[0])
+        return _planes(change_camera(rng, image), mask)
 
 
 class PairSampler:
@@ -64,9 +78,9 @@ class PairSampler:
             weights[members] *= share / max(weights[members].sum(), 1)
         self._chances = weights / weights.sum()
 
-    def site(self, rng: Generator) -> Site:
+    def site(self, rng: Generator, resolution_m: float | None = None) -> Site:
         place = self._places[rng.choice(len(self._places), p=self._chances)]
-        resolution_m = float(np.exp(rng.triangular(*np.log(_RESOLUTIONS_M))))
+        resolution_m = resolution_m or float(np.exp(rng.triangular(*np.log(_RESOLUTIONS_M))))
         level = int(np.clip(np.log2(resolution_m / RESOLUTION_M) + 0.25, 0, len(place.dates[0]) - 1))
         return Site(place, level, _somewhere(rng, place.dates[0][level], resolution_m / (RESOLUTION_M * 2**level)))
 
@@ -79,29 +93,21 @@ class PairSampler:
     def _around(self, rng: Generator, site: Site) -> Batch:
         """One map, whose first query shows the site."""
         middles = rng.uniform(-REACH_PX, REACH_PX, (QUERIES_PER_MAP, 2))
-        source_from_map = site.shifted(-middles[0]).source_from_sample
-        dates = [pyramid[site.level] for pyramid in site.place.dates]
-        step = float(np.linalg.norm(source_from_map[:, 0]))
+        map_site, single = site.shifted(-middles[0]), len(site.place.dates) == 1
 
-        def seen(date: int, source_from_sample: Array, side: int, changed: bool, relief: Array | float) -> Array:
-            image, mask = _cut(dates[date], source_from_sample, side, relief)
-            if self._augment and changed:
-                image = change_ground(rng, image, _cut(dates[date], _somewhere(rng, dates[date], step), side)[0])
-            return _planes(change_camera(rng, image) if self._augment else image, mask)
+        def seen(site: Site, date: int, side: int, changed: bool, relief: Array | float) -> Array:
+            return site.seen(rng, date, side, changed, relief) if self._augment else site.planes(date, side)
 
-        # A town's first date is its satellite's; its other two share a day.
-        map_date = 0 if site.place.kind == "town" else int(rng.integers(len(dates)))
-        queries, transforms = [], []
+        map_date, queries, transforms = site.place.map_date(rng), [], []
         for middle in middles:
-            date = (map_date + int(rng.integers(1, max(len(dates), 2)))) % len(dates)
+            date = site.place.other_date(rng, map_date)
             turn = ground_from_level(rng.normal(0, _HEADING_SIGMA_DEG)) * np.exp(rng.normal(0, _SCALE_SIGMA))
             transforms.append(np.column_stack([turn, middle]))
             # Relief and leaning trees move the ground by amounts that the network is not told.
-            relief = smooth_noise(rng, QUERY_PX, int(rng.integers(2, 14)), 2) * rng.uniform(0, 0.9) * self._augment
-            source_from_query = source_from_map @ np.vstack([transforms[-1], [0, 0, 1]])
-            query = seen(date, source_from_query, QUERY_PX, len(dates) == 1 or rng.random() < 0.15, relief)
+            relief = smooth_noise(rng, QUERY_PX, int(rng.integers(2, 14)), 2) * rng.uniform(0, 0.9)
+            query = seen(map_site.shifted(middle).turned(turn), date, QUERY_PX, single or rng.random() < 0.15, relief)
             queries.append(query * _footprint(rng) if self._augment else query)
-        map_ = seen(map_date, source_from_map, MAP_PX, len(dates) == 1, 0.0)
+        map_ = seen(map_site, map_date, MAP_PX, single, 0.0)
         return Batch(np.stack(queries), map_[None], np.stack(transforms))
 
 
@@ -131,6 +137,10 @@ def _footprint(rng: Generator) -> Array:
         box = (tuple(corner), tuple(rng.uniform(30, 80, 2)), rng.uniform(0, 90))
         cv2.fillConvexPoly(mask, cv2.boxPoints(box).astype(np.int32), 0)
     return mask
+
+
+def rgba(planes: Array) -> Array:
+    return np.rint(np.moveaxis(planes, 0, -1) * 255).astype(np.uint8, order="C")
 
 
 def _planes(image: Array, mask: Array) -> Array:

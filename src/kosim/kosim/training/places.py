@@ -7,12 +7,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
 from kosim.arrays import Array
 from kosim.errors import InputError
 from kosim.maps.sources import Ortho, blank
 from kosim.progress import Progress
 from kosim.training.farmland import farmland
+from kosim.training.settings import FIRST_TOWN_SEED, RunSettings
 
 RESOLUTION_M = 0.7
 """Places are held at this resolution and at its halvings."""
@@ -42,9 +44,33 @@ class Place:
                 pyramid.append(cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
         return cls(kind, dates)
 
+    def map_date(self, rng: Generator) -> int:
+        """A town's first date is its satellite's; its other two share a day."""
+        return 0 if self.kind == "town" else int(rng.integers(len(self.dates)))
+
+    def other_date(self, rng: Generator, date: int) -> int:
+        """The same, if there is only one."""
+        return (date + int(rng.integers(1, max(len(self.dates), 2)))) % len(self.dates)
+
     @property
     def area_px(self) -> int:
         return int(np.count_nonzero(self.dates[0][-1][..., 3])) * 4**_HALVINGS
+
+
+def gather_places(
+    roots: Sequence[Path], settings: RunSettings, progress: Progress, flat_towns: bool = True
+) -> tuple[list[Place], list[Place]]:
+    """Training and held-out places: the imagery, and the procedural ground that the settings ask for."""
+    places, held_out = read_places(roots, settings.hold_out, settings.hold_out_strip, progress)
+    for index in range(settings.towns * flat_towns):
+        places.append(town_place(FIRST_TOWN_SEED + index))
+        progress("Building towns", index + 1, settings.towns)
+    for index in range(settings.farms):
+        places.append(Place.of("farmland", farmland(index)))
+        progress("Sowing farmland", index + 1, settings.farms)
+    if not places and not settings.towns:
+        raise InputError("there is nothing to train on: give imagery that is not held out, or --towns")
+    return places, held_out
 
 
 def read_places(
@@ -84,10 +110,6 @@ def town_place(seed: int) -> Place:
     views = [town.orthophoto("map", RESOLUTION_M)]
     views += [town.orthophoto("flight", RESOLUTION_M, (east, north)) for east, north in (lean, (-lean[1], lean[0]))]
     return Place.of("town", [cv2.cvtColor(view.values, cv2.COLOR_RGB2RGBA) for view in views])
-
-
-def farm_place(seed: int) -> Place:
-    return Place.of("farmland", farmland(seed))
 
 
 def _read_dates(folder: Path) -> list[Array]:

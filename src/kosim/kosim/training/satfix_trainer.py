@@ -1,0 +1,104 @@
+"""SatFix's training loop: first the samples are worked out, then the network learns from them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from kosim.geometry.raster import Raster
+from kosim.inference.encoder import Encoder, EncoderSettings
+from kosim.inference.satfix import Checkpoint
+from kosim.progress import Progress, silent
+from kosim.simulation.town import Town
+from kosim.training.clips import clip_samples
+from kosim.training.export import export_satfix
+from kosim.training.pairs import PairSampler
+from kosim.training.places import Place
+from kosim.training.run import Run
+from kosim.training.samples import Batches, Samples, cached
+from kosim.training.satfix_losses import satfix_losses, total
+from kosim.training.satfix_network import SatFixNetwork
+from kosim.training.searches import search_samples
+from kosim.training.settings import FIRST_TOWN_SEED, SatFixTraining
+
+_HELD_OUT_SHARE, _VALIDATION_BATCHES = 0.05, 24
+
+
+class SatFixTrainer:
+    def __init__(self, settings: SatFixTraining, folder: Path) -> None:
+        torch.manual_seed(settings.seed)
+        self.settings, self.network = settings, SatFixNetwork(settings.correlation)
+        self.run = Run(self.network, settings, folder, settings.checkpoint.file)
+        self._encoder = Encoder(EncoderSettings(weights=settings.encoder, threads=torch.get_num_threads()))
+
+    def train(self, places: Sequence[Place], held_out: Sequence[Place], progress: Progress) -> None:
+        """Run to the last step, and write the weights. The paper's recipe builds its own towns, to fly in."""
+        self.run.save()  # From here on, the folder's samples belong to these settings.
+        scenes, losses = self.settings.scenes, []
+        towns = self.settings.towns if self.settings.checkpoint is Checkpoint.PAPER else 0
+        batches = self.samples("training", self._maker(places, towns), scenes, progress)
+        unseen = None
+        if held_out:
+            unseen = self.samples("held-out", self._maker(held_out, 0), int(scenes * _HELD_OUT_SHARE) + 1, progress)
+        while not self.run.finished:
+            self.network.train(self.run.learns_statistics)
+            rng = np.random.default_rng([self.settings.seed, self.run.step])
+            terms = self.losses(batches.draw(rng, self.settings.batch))
+            total(terms).backward()
+            self.run.advance()
+            losses.append({name: term.item() for name, term in terms.items()})
+            if self.run.at_checkpoint:
+                self.run.save()
+                self.run.log({"training": _means(losses)} | ({"held_out": self.validate(unseen)} if unseen else {}))
+                losses.clear()
+            progress("Training", self.run.step, self.settings.steps)
+        export_satfix(self.network, self.run.weights)
+
+    def losses(self, batch: Samples) -> dict[str, Tensor]:
+        map_, tokens, evidence, truth = (torch.from_numpy(values).to(self.run.device).float() for values in batch[:4])
+        with torch.autocast(self.run.device.type, torch.bfloat16, self.settings.bfloat16):
+            decoded = self.network(map_, tokens, evidence)
+        headings = self.network.headings(decoded, decoded.logits[:, None])[:, 0]
+        truth = torch.column_stack([truth[:, :2], -truth[:, 3], truth[:, 2]])
+        return satfix_losses(decoded.logits, decoded.centres, decoded.offsets, headings, truth, batch.clips.tolist())
+
+    @torch.no_grad()
+    def validate(self, unseen: Batches) -> dict[str, float]:
+        """On the same samples every time."""
+        self.network.eval()
+        rng = np.random.default_rng(0)
+        batches = (self.losses(unseen.draw(rng, self.settings.batch)) for _ in range(_VALIDATION_BATCHES))
+        return _means([{name: term.item() for name, term in terms.items()} for terms in batches])
+
+    def _maker(self, places: Sequence[Place], towns: int) -> Callable[[Generator], Samples]:
+        if self.settings.checkpoint is Checkpoint.FLIGHT:
+            return partial(search_samples, PairSampler(places), self._encoder)
+        worlds = [_town(FIRST_TOWN_SEED + index) for index in range(towns)]
+        return partial(clip_samples, PairSampler(places) if places else None, worlds, self._encoder)
+
+    def samples(
+        self, name: str, make: Callable[[Generator], Samples], scenes: int, progress: Progress = silent
+    ) -> Batches:
+        """Those in the run's folder are read, and the rest made."""
+        folder, shards = self.run.folder / "samples", []
+        folder.mkdir(exist_ok=True)
+        for index in range(scenes):
+            rng = np.random.default_rng([self.settings.seed, index, *name.encode()])
+            shards.append(cached(folder / f"{name}-{index}.safetensors", partial(make, rng)))
+            progress(f"Making {name} samples", index + 1, scenes)
+        return Batches(shards)
+
+
+def _town(seed: int) -> tuple[Town, Raster]:
+    town = Town(seed)
+    image = town.orthophoto("map")
+    return town, Raster(cv2.cvtColor(image.values, cv2.COLOR_RGB2RGBA), image.west_m, image.north_m, image.resolution_m)
+
+
+def _means(losses: Sequence[dict[str, float]]) -> dict[str, float]:
+    return {name: round(float(np.mean([terms[name] for terms in losses])), 5) for name in losses[0]}
