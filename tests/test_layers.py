@@ -12,6 +12,7 @@ LAYERS = [
     {"maps", "flightlog", "inference"},
     {"localization"},
     {"simulation", "training", "evaluation"},
+    {"autopilot"},
     {"cli", "__main__"},
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}

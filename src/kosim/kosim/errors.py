@@ -19,3 +19,7 @@ class ModelError(KosimError):
 
 class SimulatorError(KosimError):
     """The simulator cannot be reached, or refused a call."""
+
+
+class LinkError(KosimError):
+    """The link to the autopilot cannot be opened, or has failed."""
