@@ -7,6 +7,8 @@ from nav_msgs.msg import Odometry
 from scipy.linalg import block_diag
 from sensor_msgs.msg import NavSatFix, NavSatStatus
 
+from kosim.arrays import Array
+from kosim.autopilot.prediction import Velocity
 from kosim.flightlog.estimates import Estimate, Fix, Reason, State
 from kosim.flightlog.ros_messages import Message, read_stamp, write_header
 from kosim.flightlog.topics import BODY_FRAME
@@ -80,9 +82,22 @@ def odometry_message(outcome: Outcome) -> Odometry:
     q.x, q.y, q.z, q.w = Attitude(0.0, 0.0, track.heading_deg).to_ros()
     yaw_rad2 = fix.covariance[2, 2] * math.radians(1) ** 2 if fix else UNMEASURED
     pose.covariance[:] = block_diag(track.motion_covariance[:2, :2], UNMEASURED * np.eye(3), yaw_rad2).ravel()
-    right, forward = ground_from_level(track.heading_deg).T
-    body_from_map = np.array([forward, -right])
+    body_from_map = _body_from_map(track.heading_deg)
     twist.twist.linear.x, twist.twist.linear.y = (body_from_map @ track.motion[2:]).tolist()
     velocity_covariance = body_from_map @ track.motion_covariance[2:, 2:] @ body_from_map.T
     twist.covariance[:] = block_diag(velocity_covariance, UNMEASURED * np.eye(4)).ravel()
     return write_header(message, track.stamp_ns, MAP_FRAME)
+
+
+def read_velocity(message: Odometry) -> Velocity:
+    """Along the map's east and north, which are within about 0.1 degrees of true 10 km from its origin."""
+    q, linear = message.pose.pose.orientation, message.twist.twist.linear
+    map_from_body = _body_from_map(Attitude.from_ros((q.x, q.y, q.z, q.w)).heading_deg or 0.0).T
+    covariance = map_from_body @ message.twist.covariance.reshape(6, 6)[:2, :2] @ map_from_body.T
+    return Velocity(read_stamp(message), map_from_body @ [linear.x, linear.y], covariance)
+
+
+def _body_from_map(heading_deg: float) -> Array:
+    """From east and north to forward and left."""
+    right, forward = ground_from_level(heading_deg).T
+    return np.array([forward, -right])

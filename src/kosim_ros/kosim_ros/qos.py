@@ -1,4 +1,4 @@
-"""Quality of service. All but `BEST_EFFORT` are reliable: a large best-effort message rarely arrives whole."""
+"""Quality of service. Our own topics are reliable: a large best-effort message rarely arrives whole."""
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
@@ -8,6 +8,9 @@ NEWEST = QoSProfile(depth=1)
 SENSOR = QoSProfile(depth=5)
 BEST_EFFORT = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
 """For hearing a sensor whatever its driver offers."""
+
+TELEMETRY = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
+"""The same for small, fast messages such as mavros's, with room for all that come while images are decoded."""
 
 RECORD = QoSProfile(depth=100)
 """Small messages, of which a listener wants every one."""

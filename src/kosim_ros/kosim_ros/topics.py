@@ -13,6 +13,8 @@ ORIGIN = "/kosim/origin"
 ESTIMATE = "/kosim/estimate"
 DIAGNOSTICS = "/diagnostics"
 
+GNSS = "/kosim/shadow/gnss"
+
 READY = "/kosim/ready"
 CAPTURED = "/kosim/truth/captured"
 

@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.16)
+project(kosim_autopilot NONE)
+
+find_package(ament_cmake REQUIRED)
+ament_python_install_package(${PROJECT_NAME})
+install(PROGRAMS scripts/autopilot DESTINATION lib/${PROJECT_NAME})
+ament_package()

@@ -1,0 +1,18 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>kosim_autopilot</name>
+  <version>0.1.0</version>
+  <description>Feeds the fixes to PX4 or ArduPilot over MAVLink, or only logs their error against GNSS.</description>
+  <maintainer email="maintainers@kosim.invalid">KoSim maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <buildtool_depend>ament_cmake</buildtool_depend>
+  <buildtool_depend>ament_cmake_python</buildtool_depend>
+  <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>kosim_ros</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
+
+  <export>
+    <build_type>ament_cmake</build_type>
+  </export>
+</package>
