@@ -6,13 +6,14 @@ from functools import partial
 from typing import Literal
 
 from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo, Image, Imu
 
 from kosim.errors import InputError
 from kosim.flightlog import topics as sensors
 from kosim.flightlog.grouper import Grouper
 from kosim.flightlog.groups import ViewGroup
-from kosim.flightlog.ros_messages import Message, read_attitude, read_height, read_image, read_lens, read_stamp
+from kosim.flightlog.ros_messages import Message, read_attitude, read_image, read_lens, read_stamp
 from kosim.flightlog.sensor_history import GroupingSettings
 from kosim.geometry.rig import load_rig
 from kosim_msgs import msg
@@ -21,6 +22,7 @@ from kosim_ros.conversions import to_message
 from kosim_ros.diagnostics import SILENCE_S, publish_diagnostics, status
 from kosim_ros.parameters import SettingsNode, optional_path
 from kosim_ros.readiness import announce_when_ready
+from kosim_sync.heights import HeightSource, height_reader
 from kosim_sync.strict import synchronize
 
 _POLL_S = 0.05
@@ -33,7 +35,11 @@ class GrouperSettings(GroupingSettings):
     sync: Literal["tolerant", "strict"] = "tolerant"
     """`tolerant` carries on with the cameras that are left; `strict` needs all of them, through message_filters."""
     reliable: bool = False
-    """Have lost images sent again. A driver that publishes best effort is then not heard at all."""
+    """Have every sensor's lost messages sent again. A driver that publishes best effort is then not heard at all."""
+    reliable_images: bool = False
+    """The same for the images alone, which leaves mavros audible."""
+    height_source: HeightSource = "kosim"
+    """What the height topic carries: our own message, mavros's `rel_alt`, or a field of mavros's `altitude`."""
 
 
 class GrouperNode(SettingsNode[GrouperSettings]):
@@ -42,24 +48,26 @@ class GrouperNode(SettingsNode[GrouperSettings]):
         rig = load_rig(optional_path(self.settings.rig))
         self._grouper = Grouper(rig, self.settings)
         self._output = self.create_publisher(msg.ViewGroup, topics.VIEWS, qos.NEWEST)
-        self._qos = qos.SENSOR if self.settings.reliable else qos.BEST_EFFORT
-        self._listen(Imu, sensors.IMU, self._attitude)
-        self._listen(msg.Height, sensors.HEIGHT, self._height)
+        small_qos = qos.SENSOR if self.settings.reliable else qos.TELEMETRY
+        image_qos = qos.SENSOR if self.settings.reliable or self.settings.reliable_images else qos.BEST_EFFORT
+        height_type, self._read_height = height_reader(self.settings.height_source, self.get_clock())
+        self._listen(Imu, sensors.IMU, self._attitude, small_qos)
+        self._listen(height_type, sensors.HEIGHT, self._height, small_qos)
         for camera in rig:
-            self._listen(CameraInfo, sensors.camera_info(camera), partial(self._lens, camera))
+            self._listen(CameraInfo, sensors.camera_info(camera), partial(self._lens, camera), small_qos)
         images = {sensors.image(camera): partial(self._image, camera) for camera in rig}
         if self.settings.sync == "strict":
             guarded = {topic: partial(self._guard, topic, take) for topic, take in images.items()}
-            synchronize(self, guarded, self._qos, self.settings)
+            synchronize(self, guarded, image_qos, self.settings)
         else:
             for topic, take in images.items():
-                self._listen(Image, topic, take)
+                self._listen(Image, topic, take, image_qos)
         self.create_timer(_POLL_S, lambda: self._publish(self._grouper.poll(time.monotonic_ns())))
         publish_diagnostics(self, self._camera_statuses)
         announce_when_ready(self, {self._output: 1})
 
-    def _listen(self, kind: type, topic: str, take: Callable[[Message], None]) -> None:
-        self.create_subscription(kind, topic, partial(self._guard, topic, take), self._qos)
+    def _listen(self, kind: type, topic: str, take: Callable[[Message], None], profile: QoSProfile) -> None:
+        self.create_subscription(kind, topic, partial(self._guard, topic, take), profile)
 
     def _guard(self, topic: str, take: Callable[[Message], None], message: Message) -> None:
         """One driver's bad message must not stop the other cameras."""
@@ -77,8 +85,8 @@ class GrouperNode(SettingsNode[GrouperSettings]):
     def _attitude(self, message: Imu) -> None:
         self._publish(self._grouper.add_attitude(read_stamp(message), read_attitude(message), time.monotonic_ns()))
 
-    def _height(self, message: msg.Height) -> None:
-        self._publish(self._grouper.add_height(read_stamp(message), read_height(message), time.monotonic_ns()))
+    def _height(self, message: Message) -> None:
+        self._publish(self._grouper.add_height(*self._read_height(message), time.monotonic_ns()))
 
     def _publish(self, groups: list[ViewGroup]) -> None:
         # Of several that complete at once, the embedder would only take the newest.

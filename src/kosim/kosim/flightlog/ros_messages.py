@@ -23,7 +23,7 @@ from kosim.geometry.camera import Camera, Lens
 
 Message = Any
 
-# A standard deviation of one radian says next to nothing of the heading.
+# A standard deviation over one radian says next to nothing of the heading. Exactly one is mavros's placeholder.
 _NO_HEADING_RAD2 = 1.0
 _UNKNOWN_YAW_RAD2 = 1e6
 _UNREPORTED = -1.0
@@ -106,7 +106,7 @@ def read_attitude(message: Message) -> Attitude | None:
     if covariance[0] == _UNREPORTED or not 1e-6 < math.hypot(q.x, q.y, q.z, q.w) < math.inf:
         return None
     attitude = Attitude.from_ros((q.x, q.y, q.z, q.w))
-    return attitude if 0 <= covariance[8] < _NO_HEADING_RAD2 else Attitude(attitude.roll_deg, attitude.pitch_deg, None)
+    return attitude if 0 <= covariance[8] <= _NO_HEADING_RAD2 else Attitude(attitude.roll_deg, attitude.pitch_deg, None)
 
 
 def write_imu(message: Message, stamp_ns: int, attitude: Attitude | None) -> Message:
