@@ -10,6 +10,7 @@
   <buildtool_depend>ament_cmake_python</buildtool_depend>
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>kosim_airsim</exec_depend>
+  <exec_depend>kosim_autopilot</exec_depend>
   <exec_depend>kosim_embedding</exec_depend>
   <exec_depend>kosim_retrieval</exec_depend>
   <exec_depend>kosim_satfix</exec_depend>

@@ -4,7 +4,6 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,7 +24,7 @@ from kosim.simulation.demo import NOTE, town_map
 from kosim.simulation.route import default_route, load_route
 from kosim.simulation.server import Simulator
 from kosim.simulation.town import Town
-from kosim_bringup.graph import NodeSpec, flight_nodes
+from kosim_bringup.graph import Flight, flight_nodes
 from kosim_bringup.isolation import free_domain, local_environment
 from kosim_ros.parameters import optional_path
 
@@ -56,14 +55,6 @@ class FlightArguments(Settings):
         if self.airsim and not self.map:
             raise InputError("airsim:= needs map:=DIR, a map of that world from `kosim map build`")
         return self
-
-
-@dataclass(frozen=True)
-class Flight:
-    nodes: list[tuple[NodeSpec, Path]]
-    """Each with its parameter file."""
-    environment: dict[str, str]
-    """To add to each node's."""
 
 
 @contextmanager
@@ -107,8 +98,7 @@ def prepare(arguments: FlightArguments) -> Iterator[Flight]:
             sync=arguments.sync,
             settings=settings,
         )
-        # OpenBLAS's idle threads spin, and six processes' worth of them starve a small computer.
-        yield Flight([(node, node.write_parameters(folder)) for node in nodes], environment | {"OMP_NUM_THREADS": "1"})
+        yield Flight.of(nodes, folder, environment)
 
 
 @contextmanager

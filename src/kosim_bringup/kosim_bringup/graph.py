@@ -1,10 +1,13 @@
 """The one list of nodes and their parameters. The launch file and the runner both start exactly this."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from kosim.autopilot.settings import Mode
 from kosim.localization.settings import LocalizerSettings
+from kosim_bringup.vehicle import Vehicle
+from kosim_ros import topics
 
 Parameters = dict[str, object]
 
@@ -15,6 +18,8 @@ class NodeSpec:
     executable: str
     """Also the node's name."""
     parameters: Parameters
+    remappings: dict[str, str] = field(default_factory=dict)
+    """The topic to use in place of each of the node's own."""
 
     def write_parameters(self, folder: Path) -> Path:
         """As JSON, which is YAML in which text is always quoted, so that ROS never takes it for a number."""
@@ -22,6 +27,20 @@ class NodeSpec:
         content = {self.executable: {"ros__parameters": self.parameters}}
         path.write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
         return path
+
+
+@dataclass(frozen=True)
+class Flight:
+    nodes: list[tuple[NodeSpec, Path]]
+    """Each with its parameter file."""
+    environment: dict[str, str]
+    """To add to each node's."""
+
+    @classmethod
+    def of(cls, nodes: list[NodeSpec], folder: Path, environment: dict[str, str]) -> "Flight":
+        """Write the parameter files into `folder`."""
+        # OpenBLAS's idle threads spin, and six processes' worth of them starve a small computer.
+        return cls([(node, node.write_parameters(folder)) for node in nodes], environment | {"OMP_NUM_THREADS": "1"})
 
 
 def localization_nodes(map_folder: Path, rig: str, sync: str, settings: LocalizerSettings) -> list[NodeSpec]:
@@ -48,6 +67,21 @@ def flight_nodes(
     ]
     names = [node.executable for node in listeners]
     return [NodeSpec("kosim_airsim", "airsim_bridge", bridge | {"rig": rig, "wait_for": names}), *listeners]
+
+
+def onboard_nodes(
+    vehicle: Vehicle, sensor_topics: dict[str, str], rig: str, map_folder: Path, mode: Mode | None
+) -> list[NodeSpec]:
+    """A real vehicle's. With no mode there is no autopilot node."""
+    grouper, *stages = localization_nodes(map_folder, rig, "tolerant", vehicle.localizer)
+    # mavros publishes best effort, which a reliable subscriber never hears.
+    hearing = {"reliable": False, **vehicle.model_dump(include={"reliable_images", "height_source"})}
+    parameters = grouper.parameters | hearing | vehicle.grouping.model_dump()
+    nodes = [replace(grouper, parameters=parameters, remappings=sensor_topics), *stages]
+    if mode:
+        parameters = vehicle.autopilot.model_dump() | {"mode": mode}
+        nodes.append(NodeSpec("kosim_autopilot", "autopilot", parameters, {topics.GNSS: vehicle.gnss}))
+    return nodes
 
 
 def failure(executable: str, returncode: int) -> str | None:

@@ -28,6 +28,7 @@ def running(
         for node, parameters in nodes:
             program = Path(get_package_prefix(node.package), "lib", node.package, node.executable)
             command = [sys.executable, str(program), "--ros-args", "--params-file", str(parameters)]
+            command += [word for own, used in node.remappings.items() for word in ("-r", f"{own}:={used}")]
             processes[node.executable] = subprocess.Popen(command, env={**os.environ, **environment})
         yield processes
     finally:

@@ -1,0 +1,45 @@
+"""What the launch files share. Only they import this, as it needs the `launch` of a full ROS 2."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any
+
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler
+from launch.event_handlers import OnShutdown
+from launch_ros.actions import Node
+
+from kosim.settings import S, validate
+from kosim_bringup.graph import Flight, NodeSpec
+
+
+def describe(
+    model: type[S],
+    prepare: Callable[[S], AbstractContextManager[Flight]],
+    options: Callable[[NodeSpec], dict[str, Any]],
+) -> LaunchDescription:
+    """The model's fields are the launch arguments. `options` says what is to happen when a node exits."""
+
+    def start(context: LaunchContext) -> list[Action]:
+        given = {name: context.launch_configurations[name] for name in model.model_fields}
+        held = ExitStack()
+        flight = held.enter_context(prepare(validate(model, given, "argument")))
+        nodes = [
+            Node(
+                package=node.package,
+                executable=node.executable,
+                parameters=[str(parameters)],
+                remappings=list(node.remappings.items()),
+                additional_env=flight.environment,
+                output="screen",
+                **options(node),
+            )
+            for node, parameters in flight.nodes
+        ]
+        return [RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: held.close())), *nodes]
+
+    arguments = [
+        DeclareLaunchArgument(name, default_value=field.default, description=field.description)
+        for name, field in model.model_fields.items()
+    ]
+    return LaunchDescription([*arguments, OpaqueFunction(function=start)])

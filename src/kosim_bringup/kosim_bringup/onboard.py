@@ -1,0 +1,64 @@
+"""Everything that a real vehicle needs before its nodes start. They are respawned, so bad input is refused here."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from rclpy.clock import Clock
+
+from kosim.autopilot.settings import Mode
+from kosim.cli.console import console, progress_bars
+from kosim.errors import InputError
+from kosim.geometry.rig import load_rig
+from kosim.inference.encoder import Encoder
+from kosim.localization.map_features import MapFeatures
+from kosim.maps.folder import Map
+from kosim.settings import Settings, read_yaml
+from kosim_bringup.graph import Flight, onboard_nodes
+from kosim_bringup.isolation import local_environment
+from kosim_bringup.vehicle import Vehicle
+from kosim_sync.heights import height_reader
+
+
+class OnboardArguments(Settings):
+    vehicle: str = ""
+    """The vehicle file. Required."""
+    map: str = ""
+    """The folder from `kosim map build`. Required."""
+    autopilot: Literal["off", Mode] = "off"
+    """`shadow` only logs our error against GNSS. `px4`, `ardupilot_extnav` and `ardupilot_gps` send positions."""
+    dds: Literal["local", "inherit"] = "local"
+    """`local` keeps the nodes on this computer. `inherit` leaves DDS as the environment sets it."""
+
+
+@contextmanager
+def prepare(arguments: OnboardArguments) -> Iterator[Flight]:
+    """The parameter files last until the block ends."""
+    if not (arguments.vehicle and arguments.map):
+        raise InputError("give vehicle:=FILE, which names the sensors' topics, and map:=DIR from `kosim map build`")
+    path = Path(arguments.vehicle).expanduser()
+    vehicle = read_yaml(Vehicle, path)
+    rig_file = (path.parent / Path(vehicle.rig).expanduser()).resolve() if vehicle.rig else None
+    rig = load_rig(rig_file)
+    mode = None if arguments.autopilot == "off" else arguments.autopilot
+    try:
+        sensor_topics = vehicle.sensor_topics(rig)
+        height_reader(vehicle.height_source, Clock())
+        if mode:
+            vehicle.autopilot.check_for(mode)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    map_ = Map.open(Path(arguments.map).expanduser())
+    with progress_bars() as progress:
+        MapFeatures.open(map_, Encoder(vehicle.localizer.encoder), progress)
+    environment = {}
+    if arguments.dds == "local":
+        environment = local_environment(os.environ.get("ROS_DOMAIN_ID") or "0")
+        variables = " ".join(f"{key}={value}" for key, value in environment.items())
+        console.print(f"Start the drivers and mavros with: {variables}")
+    with TemporaryDirectory(prefix="kosim-") as folder:
+        nodes = onboard_nodes(vehicle, sensor_topics, str(rig_file or ""), map_.folder, mode)
+        yield Flight.of(nodes, Path(folder), environment)
