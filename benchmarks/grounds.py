@@ -94,14 +94,14 @@ class Ground:
             pose = truth.at(group.stamp_ns)
             yield index, Sample(group, pose.lat_deg, pose.lon_deg, pose.heading_deg, group.height.height_m)
 
-    def tour(self, rng: np.random.Generator) -> tuple[Array, Tour]:
+    def tour(self, rng: np.random.Generator, **camera: float | None) -> tuple[Array, Tour]:
         """Around a random site whose crop lies within the map: the site on the map's grid, and the tour."""
         west, south, east, north = self.map.bounds_m
         site_m = rng.uniform(np.array([west, south]) + CROP_M / 2, np.array([east, north]) - CROP_M / 2)
-        return site_m, Tour.around(self.world.grid.to_grid(*self.map.grid.to_geo(site_m)), rng)
+        return site_m, Tour.around(self.world.grid.to_grid(*self.map.grid.to_geo(site_m)), rng, **camera)
 
     def toured(self, rng: np.random.Generator, count: int) -> Iterator[Sample]:
-        """One random frame from each of so many tours."""
+        """One random frame from each of so many tours, with its true lens and mount."""
         for _ in range(count):
             tour = self.tour(rng)[1]
             frame = tour.frames[rng.integers(len(tour.frames))]

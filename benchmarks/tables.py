@@ -83,7 +83,7 @@ def threshold(work: Path, split: str = "val", variant: Variant = Variant.WHOLE) 
         return Evidence(**search["evidence"]).total if "evidence" in search else -math.inf
 
     def passes(search: dict, least: float) -> bool:
-        if not search.get("sound") or is_rivalled(total(search), search["rival"]):
+        if not search.get("sound") or is_rivalled(Evidence(**search["evidence"]).most, search["rival"]):
             return False
         return total(search) >= least + search["needed"] - MIN_EVIDENCE
 

@@ -1,9 +1,11 @@
 """SatFix's paper checkpoint on tours like University-Metric's, by that paper's measures.
 
-    python benchmarks/tours.py DATA WORK [--split val] [--tours 12] [--off-centre 120] [--weights FILE ...]
+    python benchmarks/tours.py DATA WORK [--split val] [--tours 12] [--off-centre 120] [--slant 30] [--hfov 70]
+        [--weights FILE ...]
 
-Each tour gives a run of 9 consecutive frames from each of its three turns. The middle 1, 3, 5, 7 and 9 frames of a run
-are the clips, and every frame of a clip is scored. Further weights are scored beside the shipped ones.
+Each tour gives a run of 9 consecutive frames from each of its three turns. A run is cut into clips of 1, 3, 5, 7 or 9
+frames, the last of which may overlap, so that every row scores each frame once. Further weights are scored beside
+the shipped ones.
 """
 
 import time
@@ -34,10 +36,15 @@ Pose = tuple[Array, float | None]
 
 
 def guesses(
-    ground: Ground, localizer: ClipLocalizer, models: dict[str, SatFixModel], rng: np.random.Generator, off_m: float
+    ground: Ground,
+    localizer: ClipLocalizer,
+    models: dict[str, SatFixModel],
+    rng: np.random.Generator,
+    off_m: float,
+    **camera: float | None,
 ) -> Iterator[tuple[str, Pose, Pose]]:
     """For one tour: a method, its position and heading for a frame, and the truth."""
-    site_m, tour = ground.tour(rng)
+    site_m, tour = ground.tour(rng, **camera)
     middle_m = site_m + rng.uniform(-off_m, off_m, 2)
     crop = ground.map.imagery(1.0, (*(middle_m - CROP_M / 2), *(middle_m + CROP_M / 2)))
     galleries = crop_galleries(crop, localizer.encoder)
@@ -54,11 +61,11 @@ def guesses(
             yield "Top-1 retrieval", (body_m - queries.poses_at(top.level)[top.query, 2:4], None), truths[-1]
             yield "Top-1 retrieval, with its query's pose", (body_m, top.heading_deg), truths[-1]
         for views in VIEWS:
-            # One view at a time, every frame is its own clip.
-            for start in range(MOST_VIEWS) if views == 1 else [(MOST_VIEWS - views) // 2]:
+            for unscored in range(0, MOST_VIEWS, views):
+                start = min(unscored, MOST_VIEWS - views)
                 crops = clip_crops(galleries, clip[start : start + views], CROP_M)
                 for name, model in models.items():
-                    for heat, truth in zip(heats(model, crops), truths[start:], strict=False):
+                    for heat, truth in zip(heats(model, crops)[unscored - start :], truths[unscored:], strict=False):
                         best = heat.proposals[0]
                         yield f"{name}, {views} view{'s' * (views > 1)}", (best.position_m, best.heading_deg), truth
 
@@ -78,6 +85,8 @@ def main(
     split: str = "test",
     tours: int = 12,
     off_centre: float = 0.0,
+    slant: float | None = None,
+    hfov: float | None = None,
     weights: list[str] | None = None,
 ) -> None:
     """So many tours over each kind of ground. The crop's centre is up to `off_centre` metres each way from the site."""
@@ -89,7 +98,7 @@ def main(
         for index in range(tours if kind in KINDS else 0):
             rng = np.random.default_rng([number, index])
             for method, (at_m, at_deg), (true_m, true_deg) in guesses(
-                places[index % len(places)], localizer, models, rng, off_centre
+                places[index % len(places)], localizer, models, rng, off_centre, slant_deg=slant, hfov_deg=hfov
             ):
                 error = np.linalg.norm(at_m - true_m), np.nan if at_deg is None else abs(wrap_deg(at_deg - true_deg))
                 errors["All", method].append(error)

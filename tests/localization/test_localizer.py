@@ -14,7 +14,7 @@ from rasters import write_raster
 
 from kosim.errors import ModelError
 from kosim.flightlog.estimates import Reason, State
-from kosim.flightlog.groups import Datum, Height, View, ViewGroup
+from kosim.flightlog.groups import Height, View, ViewGroup
 from kosim.geometry.attitude import Attitude, wrap_deg
 from kosim.geometry.camera import Camera, Lens
 from kosim.localization.localizer import Localizer
@@ -167,8 +167,7 @@ def test_the_covariance_includes_what_tilt_error_does_at_height(site):
         ({"attitude": None, "height": Height(20)}, Reason.TOO_LOW),
         ({"attitude": None, "height": Height(1e4)}, Reason.TOO_HIGH),
         ({"attitude": None, "views": ()}, Reason.NO_GROUND),
-        ({"height": None}, Reason.NO_HEIGHT),
-        ({"height": Height(400, Datum.SEA_LEVEL)}, Reason.NO_HEIGHT),
+        ({"height": None, "attitude": Attitude(180, 0, 0)}, Reason.NO_GROUND),
         ({"height": Height(-3)}, Reason.TOO_LOW),
         ({"height": Height(20)}, Reason.TOO_LOW),
         ({"height": Height(1e6)}, Reason.TOO_HIGH),

@@ -12,13 +12,14 @@ from rasters import write_raster
 
 from kosim.errors import InputError
 from kosim.flightlog.estimates import Reason, State
-from kosim.flightlog.groups import Height, View, ViewGroup
+from kosim.flightlog.groups import Datum, Height, View, ViewGroup
 from kosim.geometry.attitude import Attitude, wrap_deg
 from kosim.geometry.camera import Camera, Lens
 from kosim.geometry.rig import load_rig
+from kosim.inference.encoder import Encoder
 from kosim.localization.clips import ClipLocalizer
 from kosim.localization.localizer import Localizer
-from kosim.localization.raw_views import attitude_at, mean_axis, shrunk
+from kosim.localization.raw_views import attitude_at, mean_axis, raw_queries, shrunk
 from kosim.localization.sightings import TO_BODY, Sightings
 from kosim.localization.trend import steady_to_body_m
 from kosim.maps.build import build_map
@@ -69,24 +70,51 @@ def test_the_map_gives_position_heading_and_height_and_the_next_group_is_tracked
     assert error_m(map_, later.fix, position_m) < 5
 
 
-@pytest.mark.parametrize("mapped", [True, False])
-def test_a_hillside_is_not_taken_for_a_tilted_body(tmp_path, town, mapped):
-    """Taking it so would put the body 55 m off."""
+def test_a_steeply_banked_body_is_placed_over_level_ground(flat):
+    world, map_ = flat
+    fix = Localizer(map_).locate(taken(world, load_rig().values(), (0.0, 50.0), 170, Attitude(14, -5, 200))).fix
+    assert error_m(map_, fix, (0, 50)) < 5
+
+
+def test_with_an_attitude_but_no_height_the_map_gives_the_height(flat):
+    (world, map_), attitude = flat, Attitude(9, -4, 140)
+    group = replace(taken(world, load_rig().values(), (70.0, 0.0), 330, attitude), attitude=attitude)
+    localizer = Localizer(map_, independent=True)
+    fix = localizer.locate(replace(group, height=Height(900, Datum.SEA_LEVEL))).fix
+    assert error_m(map_, fix, (70, 0)) < 1.5
+    assert fix.height_m == pytest.approx(330, abs=3)
+    assert np.sqrt(fix.covariance[0, 0]) < 3
+    mirrored = tuple(View(view.camera, view.image[::-1].copy()) for view in group.views[:1])
+    assert localizer.locate(replace(group, views=mirrored)).reason is Reason.NO_HEIGHT
+
+
+@pytest.mark.parametrize(("mapped", "pitch_deg"), [(True, 0), (False, 0), (False, -13)])
+def test_a_hillside_is_not_taken_for_a_tilted_body(tmp_path, town, mapped, pitch_deg):
+    """Taking it so would put the body 60 m off. Pitched down, the body is parallel to the hillside."""
     world, map_ = ground(tmp_path, town, slope=0.25, mapped=mapped)
-    estimate = Localizer(map_).locate(taken(world, load_rig().values(), (40.0, -30.0), 220, Attitude(0, 0, 300)))
+    group = taken(world, load_rig().values(), (40.0, -30.0), 250, Attitude(0, pitch_deg, 270))
+    estimate = Localizer(map_).locate(group)
     if mapped:
-        assert error_m(map_, estimate.fix, (40, -30)) < 2.5 * math.sqrt(estimate.fix.covariance[0, 0]) < 20
+        assert error_m(map_, estimate.fix, (40, -30)) < 2.5 * math.sqrt(estimate.fix.covariance[0, 0]) < 25
     else:
-        assert estimate.reason is Reason.NO_ATTITUDE
+        assert estimate.reason is Reason.IMPRECISE
+
+
+def test_narrow_cameras_that_look_far_apart_make_small_queries():
+    noise = np.random.default_rng(0).integers(0, 255, (48, 64, 3), np.uint8)
+    views = [View(Camera("", Lens.from_hfov(64, 48, 10), (0, 0, 0), yaw_deg, -45, 0), noise) for yaw_deg in (90, 270)]
+    assert max(raw_queries(Encoder(), tuple(views), None, [0, 45]).descriptors.shape[1:3]) <= 32
 
 
 def test_ground_that_is_on_the_map_twice_or_not_at_all_gives_no_fix(tmp_path, town):
     world, map_ = ground(tmp_path, np.tile(town[100:700, 150:650], (1, 2, 1)))
     group = taken(world, load_rig().values(), (250.0, 0.0), 200, Attitude(0, 0, 70))
     localizer = Localizer(map_, independent=True)
-    assert localizer.locate(group).reason is Reason.NO_ATTITUDE
-    assert sum(heat.proposals[0].odds > 0 for heat in localizer.pose.heats) >= 2
-    assert localizer.locate(replace(group, views=(View(SIDE, group.views[0].image[::-1].copy()),))).fix is None
+    assert localizer.locate(group).reason is Reason.AMBIGUOUS
+    assert (
+        localizer.locate(replace(group, views=(View(SIDE, group.views[0].image[::-1].copy()),))).reason
+        is Reason.NO_ATTITUDE
+    )
 
 
 def test_a_clip_of_bare_pictures_gives_a_pose_for_each(flat):

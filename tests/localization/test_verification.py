@@ -98,11 +98,9 @@ def test_texture_and_sensors_rescue_a_weak_match_and_never_sink_a_strong_one():
     ("best", "rival", "reason"), [(12, 8, None), (12, 10, Reason.AMBIGUOUS), (60, 40, Reason.AMBIGUOUS), (60, 30, None)]
 )
 def test_a_rival_must_be_near_the_best_and_above_chance(best, rival, reason):
-    def worth(total, east_m):
-        evidence = Evidence(total + UNCORROBORATED_MARGIN)
-        return replace(POSE, position_m=POSE.position_m + np.array([east_m, 0]), evidence=evidence)
-
-    assert objection([worth(best, 0), worth(best - 0.1, 1), worth(rival, 100)], breadth_km2=1) is reason
+    elsewhere = replace(POSE, position_m=POSE.position_m + 100, evidence=Evidence(rival))
+    again = replace(POSE, evidence=Evidence(best - 0.1))
+    assert objection([replace(POSE, evidence=Evidence(best, texture=7.5)), again, elsewhere], breadth_km2=1) is reason
 
 
 def test_a_larger_search_needs_more_evidence():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from rasters import write_raster
 
+from kosim.errors import ModelError
 from kosim.inference.encoder import Encoder
 from kosim.inference.satfix import FIRST_VECTOR, Checkpoint, Inputs, SatFixModel, SatFixSettings
 from kosim.simulation.tours import CROP_M, Tour
@@ -102,11 +103,13 @@ def test_the_command_learns_and_exports_what_it_learned_for_crops_of_any_size(tm
 
     settings = SatFixTraining(checkpoint="flight", **options)
     trained, fresh = (SatFixTrainer(settings, tmp_path / name) for name in ("run", "fresh"))
-    batches = trained.samples("training", pytest.fail, 1)
+    batches = trained.samples([Place.of("single", [ground[800:].copy()])], 0, 1, name="held-out")
     before, after = fresh.validate(batches), trained.validate(batches)
     assert after["heat"] + after["place"] < 0.7 * (before["heat"] + before["place"])
 
     model = SatFixModel(Checkpoint.FLIGHT, SatFixSettings(flight_weights=str(tmp_path / "run/satfix_flight.onnx")))
+    with pytest.raises(ModelError, match="not SatFix's paper checkpoint"):
+        SatFixModel(Checkpoint.PAPER, SatFixSettings(paper_weights=str(tmp_path / "run/satfix_flight.onnx")))
     for inputs in random_inputs(1, 8), random_inputs(3, 22):
         expected = Proposer(trained.network).cpu().eval()(*inputs)
         for ours, theirs in zip(model.run(Inputs(*(one.numpy() for one in inputs))), expected, strict=True):

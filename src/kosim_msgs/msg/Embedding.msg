@@ -7,7 +7,7 @@ string model_hash
 string[<=1] problem
 Attitude[<=1] attitude
 float64[<=1] height_m
-# Only with no attitude, in the mosaic's stead.
+# Only with no attitude or no height, in the mosaic's stead.
 View[] views
 Mosaic[<=1] mosaic
 # "template" is a keyword in C++.

@@ -19,9 +19,9 @@ class Reason(Enum):
     """Why a group gave no fix."""
 
     NO_ATTITUDE = "no_attitude"
-    """Roll and pitch are unknown, and the views alone gave no sure fix."""
+    """Roll and pitch are unknown, and the views alone gave no match."""
     NO_HEIGHT = "no_height"
-    """There is no height above the ground or the take-off point."""
+    """There is no height above the ground or the take-off point, and the views alone gave no match."""
     NO_GROUND = "no_ground"
     """No camera gave a usable picture of the ground."""
     TOO_LOW = "too_low"
@@ -33,7 +33,10 @@ class Reason(Enum):
     AMBIGUOUS = "ambiguous"
     """Two places match about equally well."""
     IMPRECISE = "imprecise"
-    """A place matches, but the matching ground does not pin down where the vehicle is."""
+    """A place matches, but the matching ground does not pin down where the vehicle is.
+
+    With no attitude, a map with a terrain model usually mends this.
+    """
     NOT_LEVEL = "not_level"
     """A place matches, but tilted against the terrain model: roll, pitch or the rig's angles are wrong."""
 

@@ -13,6 +13,9 @@ from kosim.errors import ModelError
 class Runner(Protocol):
     """Runs one ONNX graph. Inputs and outputs are host arrays, by the graph's own names."""
 
+    notes: Mapping[str, str]
+    """The graph's metadata."""
+
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]: ...
 
 
@@ -29,6 +32,7 @@ class OnnxRunner:
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise ModelError(f"{path} is not a usable ONNX model: {error}") from error
         self._outputs = [output.name for output in self._session.get_outputs()]
+        self.notes: Mapping[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         try:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from kosim.arrays import Array
+from kosim.errors import ModelError
 from kosim.inference.runner import OnnxRunner, Runner
 from kosim.inference.weights import SHIPPED, weights_hash
 from kosim.settings import Settings
@@ -71,6 +72,8 @@ class SatFixModel:
         path = Path(given).expanduser() if given else SHIPPED / checkpoint.file
         self.model_hash = weights_hash(path, f"satfix.{setting}")
         self._runner: Runner = OnnxRunner(path, settings.threads)
+        if self._runner.notes.get("checkpoint") != checkpoint.value:
+            raise ModelError(f"{path} is not SatFix's {checkpoint.value} checkpoint; check satfix.{setting}")
 
     def run(self, inputs: Inputs) -> Outputs:
         return Outputs(**self._runner.run(inputs._asdict()))

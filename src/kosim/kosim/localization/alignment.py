@@ -46,10 +46,10 @@ class Alignment:
     lean_m: float
     """At least how far wrong roll and pitch would put the body, if they are why the ground slopes against the terrain
     model. Zero where there is no model, as a hillside then looks the same."""
-    on_terrain: bool = False
-    """Whether a terrain model covers all the parts."""
+    hidden_slope: float = 0.0
+    """Where the match gave the tilt too and no terrain model says: the steepest that the ground may really be."""
     tilt_sigma: float | None = None
-    """Where the match gave roll and pitch too: their error beyond `covariance`, in radians."""
+    """Where the match gave the tilt too: its error beyond `covariance`, in radians."""
 
 
 def align(
@@ -89,7 +89,7 @@ def align(
         parts=len(parts.slopes),
         centred=bool(np.percentile(np.abs(fit.expected()).max(axis=1), 90) < REACH_CELLS - 2),
         lean_m=height_m * copy(fit).least_tilt(relief_m) if tilt_known and fit.on_terrain else 0.0,
-        on_terrain=fit.on_terrain,
+        hidden_slope=0.0 if tilt_known or fit.on_terrain else copy(fit).steepest_slope(relief_m),
     )
 
 
@@ -113,6 +113,7 @@ class _Fit:
         self._parts, self._features, self._terrain = parts, features, terrain
         self._cells_per_m = np.array([1.0, -1.0]) / features.resolution_m
         self._rise_m, self.on_terrain, self._tilt_known = np.zeros(len(parts.slopes)), False, tilt_known
+        self._stretch = np.zeros(2)
         self._move(state)
         self._follow_terrain()
         self.surfaces = Surfaces.around(parts, features, features.to_pixel(state[:2] + self.offsets_m))
@@ -121,7 +122,9 @@ class _Fit:
         self.state = state
         self._rays = self._parts.slopes @ ground_from_level(math.degrees(state[2])).T
         self._shortening = 1 / np.maximum(1 + self._rays @ state[4:], 0.3)
-        self.offsets_m = self._rays * ((math.exp(state[3]) - self._rise_m) * self._shortening)[:, None]
+        along, aslant = self._stretch
+        offsets_m = self._rays * ((math.exp(state[3]) - self._rise_m) * self._shortening)[:, None]
+        self.offsets_m = offsets_m @ np.array([[1 + along, aslant], [aslant, 1 - along]])
 
     def _follow_terrain(self) -> None:
         """Meet each part's line of sight with the terrain, relative to the ground below the body."""
@@ -179,20 +182,35 @@ class _Fit:
         sigma = math.sqrt(np.linalg.eigvalsh(np.linalg.inv(information)[4:, 4:])[-1])
         return max(math.hypot(*self.state[4:]) - sigma, 0.0)
 
-    def step(self, sigma_cells: float, relief_m: float) -> Array:
+    def steepest_slope(self, relief_m: float) -> float:
+        """A hillside looks like level ground to a tilted camera, but on the map it is shorter by its slope's cosine.
+
+        So let the map stretch one way against the other, and return the slope for that stretch plus one sigma.
+        """
+        for sigma_cells in (1.5, 1.0, _SUBCELL_SIGMA_CELLS, _MATCH_SIGMA_CELLS):
+            information = self.step(sigma_cells, relief_m, stretching=True)
+        sigma = math.sqrt(np.linalg.eigvalsh(np.linalg.inv(information)[6:, 6:])[-1])
+        return math.sqrt(4 * (math.hypot(*self._stretch) + sigma))
+
+    def step(self, sigma_cells: float, relief_m: float, stretching: bool = False) -> Array:
         """One Newton step on the summed support. Returns the information matrix."""
         _, gradient, curvature = self.observe(sigma_cells, relief_m)
-        jacobian = np.empty((len(gradient), 2, 6))
+        jacobian = np.empty((len(gradient), 2, 8))
         jacobian[:, :, :2] = np.eye(2)
         jacobian[:, :, 2] = self.offsets_m[:, ::-1] * (1, -1)
         jacobian[:, :, 3] = self._rays * (math.exp(self.state[3]) * self._shortening)[:, None]
-        jacobian[:, :, 4:] = -self.offsets_m[:, :, None] * (self._rays * self._shortening[:, None])[:, None]
+        jacobian[:, :, 4:6] = -self.offsets_m[:, :, None] * (self._rays * self._shortening[:, None])[:, None]
+        jacobian[:, :, 6], jacobian[:, :, 7] = self.offsets_m * (1, -1), self.offsets_m[:, ::-1]
         jacobian *= self._cells_per_m[:, None]
         # Only the slope has a real prior; the rest is just enough to keep a blank match invertible.
         slope_sigma = _SLOPE_SIGMA_WITH_TERRAIN if self.on_terrain else _SLOPE_SIGMA
-        prior = np.array([1e3, 1e3, 1.0, 1.0, *[slope_sigma if self._tilt_known else _FREE_SLOPE_SIGMA] * 2]) ** -2.0
-        information = jacobian.reshape(-1, 6).T @ (curvature @ jacobian).reshape(-1, 6) + np.diag(prior)
-        force = gradient.ravel() @ jacobian.reshape(-1, 6) - prior * (0, 0, 0, 0, *self.state[4:])
-        step = np.linalg.solve(information, force)
-        self._move(self.state + step / max(1.0, np.abs(jacobian @ step).max() / _MAX_STEP_CELLS))
-        return information
+        slope_sigma = slope_sigma if self._tilt_known else _FREE_SLOPE_SIGMA
+        prior = np.array([1e3, 1e3, 1.0, 1.0, slope_sigma, slope_sigma, 1.0, 1.0]) ** -2.0
+        information = jacobian.reshape(-1, 8).T @ (curvature @ jacobian).reshape(-1, 8) + np.diag(prior)
+        force = gradient.ravel() @ jacobian.reshape(-1, 8) - prior * (0, 0, 0, 0, *self.state[4:], 0, 0)
+        free, step = 8 if stretching else 6, np.zeros(8)
+        step[:free] = np.linalg.solve(information[:free, :free], force[:free])
+        step /= max(1.0, np.abs(jacobian @ step).max() / _MAX_STEP_CELLS)
+        self._stretch = self._stretch + step[6:]
+        self._move(self.state + step[:6])
+        return information[:free, :free]

@@ -54,10 +54,8 @@ class ClipLocalizer:
             )
         if not 1 <= len(images) <= MOST_VIEWS:
             raise InputError(f"a clip has 1 to {MOST_VIEWS} pictures, not {len(images)}")
-        galleries, middle_m = (
-            crop_galleries(crop, self.encoder),
-            crop.to_position(np.array([[columns, rows]]) / 2 - 0.5),
-        )
+        galleries = crop_galleries(crop, self.encoder)
+        middle_m = crop.to_position(np.array([[columns, rows]]) / 2 - 0.5)
         clip = [(queries, sight_raw(galleries, queries, middle_m, side_m)) for queries in map(self.describe, images)]
         return heats(self.model, clip_crops(galleries, clip, side_m))
 

@@ -5,6 +5,7 @@ from dataclasses import astuple, replace
 
 from kosim.flightlog.estimates import Reason
 from kosim.flightlog.groups import Datum, View, ViewGroup
+from kosim.geometry.attitude import Attitude
 from kosim.inference.encoder import Encoder
 from kosim.localization.hypotheses import HEADING_STEP_DEG, Hypothesis, hypotheses
 from kosim.localization.messages import Embedding, Prior, Queries
@@ -37,12 +38,13 @@ class Embedder:
         views = tuple(filter(shows_something, group.views))
         if not views:
             return replace(empty, problem=Reason.NO_GROUND)
-        return self._levelled(empty, views, prior) if attitude else self._raw(empty, shrunk(views))
+        if attitude is None or height_m is None:
+            return self._raw(empty, shrunk(views))
+        return self._levelled(empty, views, attitude, height_m, prior)
 
-    def _levelled(self, empty: Embedding, views: tuple[View, ...], prior: Prior | None) -> Embedding:
-        attitude, measured_m = empty.attitude, empty.height_m
-        if attitude is None or measured_m is None:
-            return replace(empty, problem=Reason.NO_HEIGHT)
+    def _levelled(
+        self, empty: Embedding, views: tuple[View, ...], attitude: Attitude, measured_m: float, prior: Prior | None
+    ) -> Embedding:
         prediction = predict(prior, empty.stamp_ns, self._settings.tracking)
         height_m = measured_m * prior.height_ratio if prior and prediction else measured_m
         footprint = Footprint(views, attitude, height_m, self._settings.search.max_off_nadir_deg)
@@ -71,7 +73,7 @@ class Embedder:
         return replace(empty, mosaic=mosaic, template=template, queries=queries)
 
     def _raw(self, empty: Embedding, views: tuple[View, ...]) -> Embedding:
-        queries = raw_queries(self._encoder, views)
+        queries = raw_queries(self._encoder, views, empty.attitude)
         if queries is None:
             return replace(empty, problem=Reason.NO_GROUND)
         if empty.height_m is not None:

@@ -47,6 +47,11 @@ class Evidence:
         return pixels + _SENSORS_WEIGHT * self.sensors + _HEAT_WEIGHT * self.heat + _OFFSET
 
     @property
+    def most(self) -> float:
+        """With no margin taken off: what rivals are compared by."""
+        return max(self.parts, self.joint)
+
+    @property
     def total(self) -> float:
         """The rest never sink strong parts: relief spoils texture, and hills or steel the sensors, at right places."""
         return max(self.parts - UNCORROBORATED_MARGIN, self.joint)

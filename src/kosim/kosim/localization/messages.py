@@ -96,7 +96,7 @@ class Embedding:
     height_m: float | None
     """As the sensors gave it."""
     views: tuple[View, ...]
-    """Only with no attitude, in the mosaic's stead."""
+    """Only with no attitude or no height, in the mosaic's stead."""
     mosaic: Mosaic | None
     template: Template | None
     """At the predicted heading and height. Only while tracking."""

@@ -46,6 +46,11 @@ class Footprint:
         self._views = [level for view in views if (level := self._level(view, level_from_body, height_m))]
         self.area_m2 = self._area() * height_m**2 if self._views else 0.0
 
+    @property
+    def radius(self) -> float:
+        """Half the longer side of the box around all views, in heights."""
+        return float(np.ptp(np.concatenate([level.outline for level in self._views]), axis=0).max() / 2)
+
     def mosaic(self, focal_px: float) -> Mosaic:
         """Blend the views, each pixel mostly from the camera that has it furthest from an edge."""
         outlines = [level.outline * (focal_px, -focal_px) for level in self._views]

@@ -10,7 +10,7 @@ from kosim.geometry.attitude import bearing_deg, ground_from_level
 from kosim.inference.encoder import FEATURE_STRIDE, Encoder
 from kosim.localization import verification
 from kosim.localization.alignment import Alignment, align
-from kosim.localization.levelling import levelled, same_sight
+from kosim.localization.levelling import Levelling, same_sight
 from kosim.localization.map_features import MapFeatures
 from kosim.localization.messages import Candidates, Embedding, Outcome
 from kosim.localization.north_up import NorthUp
@@ -50,7 +50,7 @@ class PoseEstimator:
             spread = self._covariance(best)[:2, :2]
             self._tracker.hit(embedding, best.position_m, spread, bearing_deg(best.heading_deg), best.height_m)
         else:
-            reason = embedding.problem or (reason if embedding.attitude else Reason.NO_ATTITUDE)
+            reason = embedding.problem or _root_cause(reason, embedding)
             self._tracker.miss(embedding)
         state = State.SEARCHING if candidates.whole_map else State.TRACKING
         return Outcome(Estimate(embedding.stamp_ns, state, fix, reason), self._tracker.prior)
@@ -77,8 +77,8 @@ class PoseEstimator:
         propose = self._satfix.for_mosaic if embedding.mosaic else self._satfix.for_raw_views
         self.heats = propose(embedding.queries, candidates.patches) if embedding.queries and candidates.patches else []
         if embedding.mosaic is None:
-            limit_deg, proposals = self._settings.search.max_off_nadir_deg, likeliest(self.heats, same_sight)
-            return ranked(levelled(embedding, one, self._features, self._encoder, limit_deg) for one in proposals)
+            levelling = Levelling(embedding, self._features, self._encoder, self._settings.search)
+            return levelling.compare(likeliest(self.heats, same_sight))
         proposals = likeliest(self.heats)
         first = followed or next(iter(proposals), None)
         if first is None:
@@ -102,6 +102,13 @@ class PoseEstimator:
             covariance=true_from_grid @ self._covariance(best) @ true_from_grid.T,
             evidence=best.evidence.total,
         )
+
+
+def _root_cause(reason: Reason, embedding: Embedding) -> Reason:
+    """Raw views match far less readily than a mosaic, so the missing sensor is what to mend."""
+    if reason is Reason.NO_MATCH and embedding.views:
+        return Reason.NO_HEIGHT if embedding.attitude else Reason.NO_ATTITUDE
+    return reason
 
 
 def _settles_it(followed: Alignment, candidates: Candidates) -> bool:

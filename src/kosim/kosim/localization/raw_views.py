@@ -1,11 +1,12 @@
-"""Views with no attitude to level them. They are encoded at every slant, heading and size that they may have.
+"""Views with no attitude or no height to rectify them, encoded at every slant, heading and size that they may have.
 
 A slant is the angle from straight down to the cameras' mean axis. The pictures are taken to be about upright.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import cv2
 import numpy as np
@@ -30,12 +31,11 @@ ASSUMED_HFOV_DEG = 50.0
 _QUERY_PX = 6000
 HEADINGS_DEG = range(0, 360, 18)
 _SIZES = (2**-0.125, 2**0.125)
-# Descriptors hardly tell slants 20 degrees apart, so two are tried: that of a level body, and the further of these.
+_MOST_RADIUS_PX = 80  # Narrow cameras that look far apart would otherwise make a query that is vast and nearly empty.
+# Descriptors hardly tell slants 20 degrees apart. Two are tried: a level body's, and the least like it of these.
 _USUAL_SLANTS_DEG = (0.0, 45.0)
-_MAX_SLANT_DEG, _MAX_OFF_NADIR_DEG = (
-    52.0,
-    58.0,
-)  # Flatter ground than this moves too far when the slant is a little off.
+# Flatter ground than this moves too far when the slant is a little off.
+_MAX_SLANT_DEG, _MAX_OFF_NADIR_DEG = 52.0, 58.0
 _NOMINAL_HEIGHT_M = 200.0  # It only scales the cameras' offsets on the body.
 _LOOKS_DOWN_DEG = 10.0  # An axis this near the body's down shows no direction of its own, so it is slanted forwards.
 _SENT_PX = 400_000  # For all views together: ten times what a template holds.
@@ -74,34 +74,29 @@ def attitude_at(views: Sequence[View], slant_deg: float) -> Attitude:
     return Attitude.from_down(math.cos(slant) * axis + math.sin(slant) * across / np.linalg.norm(across))
 
 
-def axis_slope(views: Sequence[View], attitude: Attitude) -> Array:
-    """Where the mean axis meets the ground."""
-    forward, right, down = attitude.level_from_body @ mean_axis(views)
-    return np.array([right, forward]) / down
-
-
 def raw_queries(
-    encoder: Encoder, views: tuple[View, ...], headings_deg: Sequence[float] = HEADINGS_DEG
+    encoder: Encoder,
+    views: tuple[View, ...],
+    attitude: Attitude | None = None,
+    headings_deg: Sequence[float] = HEADINGS_DEG,
 ) -> Queries | None:
     """For every level. None if no slant puts any ground in view."""
-    looks = list(_looks(views, headings_deg))
-    if not looks:
-        return None
-    return encode_queries(encoder, looks, 0).for_levels(tuple(range(len(LEVELS_M))))
-
-
-def _looks(views: tuple[View, ...], headings_deg: Sequence[float]) -> Iterator[Look]:
     level_deg = min(math.degrees(math.acos(mean_axis(views)[2])), _MAX_SLANT_DEG)
-    for steps, slant_deg in enumerate((level_deg, max(_USUAL_SLANTS_DEG, key=lambda usual: abs(usual - level_deg)))):
-        attitude = attitude_at(views, slant_deg)
-        footprint = Footprint(views, attitude, _NOMINAL_HEIGHT_M, _MAX_OFF_NADIR_DEG)
+    slants_deg = level_deg, max(_USUAL_SLANTS_DEG, key=lambda usual: abs(usual - level_deg))
+    looks = []
+    for steps, slant_deg in enumerate(slants_deg[:1] if attitude else slants_deg):
+        tilt = attitude or attitude_at(views, slant_deg)
+        footprint = Footprint(views, tilt, _NOMINAL_HEIGHT_M, _MAX_OFF_NADIR_DEG)
         if not footprint.area_m2:
             continue
-        height_px = _NOMINAL_HEIGHT_M * math.sqrt(_QUERY_PX / footprint.area_m2)
-        mosaic, anchor = footprint.mosaic(OVERSAMPLING * height_px), axis_slope(views, attitude)
+        height_px = min(
+            _NOMINAL_HEIGHT_M * math.sqrt(_QUERY_PX / footprint.area_m2), _MOST_RADIUS_PX / footprint.radius
+        )
+        mosaic = footprint.mosaic(OVERSAMPLING * height_px)
         if mosaic.mask.any():
-            north_up = NorthUp(mosaic)
-            for size in _SIZES:
-                for heading_deg in headings_deg:
-                    hypothesis = Hypothesis(heading_deg, height_px * size * LEVELS_M[0], steps)
-                    yield Look(north_up, anchor, hypothesis, slant_deg)
+            north_up, (forward, right, down) = NorthUp(mosaic), tilt.level_from_body @ mean_axis(views)
+            anchor = north_up.centroid() if attitude else np.array([right, forward]) / down
+            for size, heading_deg in product(_SIZES, headings_deg):
+                hypothesis = Hypothesis(heading_deg, height_px * size * LEVELS_M[0], steps)
+                looks.append(Look(north_up, anchor, hypothesis, slant_deg))
+    return encode_queries(encoder, looks, 0).for_levels(tuple(range(len(LEVELS_M)))) if looks else None

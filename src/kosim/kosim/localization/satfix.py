@@ -12,7 +12,7 @@ from kosim.inference.satfix import PEAK_CELLS, Checkpoint, Outputs, SatFixModel,
 from kosim.localization.crops import Crops, flight_crops, raw_crops
 from kosim.localization.gallery import Galleries
 from kosim.localization.messages import Candidate, Queries
-from kosim.localization.sightings import HEIGHT, SLANT
+from kosim.localization.sightings import HEIGHT, SLANT, TO_BODY
 
 # Of the best candidate's score. On validation ground no place that SatFix ranked first or second had under 0.77.
 _LEAST_SHARE = 0.65
@@ -32,6 +32,8 @@ class Proposal:
     slant_deg: float
     seen_m: Array
     """The point of the map that the queries' anchor shows."""
+    to_body_m: Array
+    """From there, by the correlation alone."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +99,13 @@ def _proposals(crops: Crops, outputs: Outputs, positions_m: Array, index: int) -
         near = crops.sources[index, top:, left:][: 2 * PEAK_CELLS + 1, : 2 * PEAK_CELLS + 1]
         near = near[near >= 0]
         source = near[scores[near].argmax()] if near.size else scores.argmax()
-        pose = sightings.mean[index, source].tolist()
-        heading_deg, odds = bearing_deg(math.degrees(math.atan2(east, north))), float(outputs.odds[index, rank])
+        pose = sightings.mean[index, source]
         yield Proposal(
-            positions_m[index, rank], heading_deg, odds, pose[HEIGHT], pose[SLANT], sightings.points_m[index, source]
+            position_m=positions_m[index, rank],
+            heading_deg=bearing_deg(math.degrees(math.atan2(east, north))),
+            odds=float(outputs.odds[index, rank]),
+            height_m=float(pose[HEIGHT]),
+            slant_deg=float(pose[SLANT]),
+            seen_m=sightings.points_m[index, source],
+            to_body_m=pose[TO_BODY],
         )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kosim.arrays import Array
 from kosim.inference.encoder import Encoder
 from kosim.localization.alignment import Alignment, align
-from kosim.localization.evidence import sensor_odds
+from kosim.localization.evidence import Evidence, sensor_odds
 from kosim.localization.map_features import MapFeatures
 from kosim.localization.messages import Embedding, Mosaic
 from kosim.localization.north_up import NorthUp
@@ -15,7 +15,7 @@ from kosim.localization.pyramid import ALIGNMENT_BUDGET_PX, level_for
 from kosim.localization.satfix import Heat, Proposal
 from kosim.localization.templates import encode_template
 from kosim.localization.texture import TextureCheck
-from kosim.localization.verification import same_place
+from kosim.localization.verification import Pose, same_place
 
 # How far, in radians and log scale, each kind of hypothesis may be from the truth.
 _PROPOSAL_REACH, _FINALIST_REACH = math.radians(6.0), math.radians(4.0)
@@ -52,13 +52,14 @@ class Search:
         return self._aligned(found, _FINALIST_REACH, found.slope)
 
     def corroborated(self, found: Alignment | None) -> Alignment | None:
-        """With what the pixels and the sensors say of it."""
-        if found is None:
-            return None
-        sensors = sensor_odds(self._embedding, found.heading_deg, found.height_m)
-        return replace(found, evidence=replace(found.evidence, texture=self._texture.sigmas(found), sensors=sensors))
+        return found and replace(found, evidence=self.evidence_for(found))
 
-    def _aligned(self, pose: Proposal | Alignment, reach: float, slope: Array | None = None) -> Alignment | None:
+    def evidence_for(self, found: Alignment) -> Evidence:
+        """With what the pixels and the sensors say of it."""
+        sensors = sensor_odds(self._embedding, found.heading_deg, found.height_m)
+        return replace(found.evidence, texture=self._texture.sigmas(found), sensors=sensors)
+
+    def _aligned(self, pose: Pose, reach: float, slope: Array | None = None) -> Alignment | None:
         template = encode_template(self._encoder, self.mosaic, self.level, pose.heading_deg, pose.height_m)
         return self.corroborated(align(template, self._features, pose.position_m, reach, slope))
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from kosim.arrays import Array
 from kosim.flightlog.estimates import Reason
 from kosim.geometry.attitude import wrap_deg
 from kosim.localization.alignment import Alignment
-from kosim.localization.satfix import Proposal
 from kosim.localization.settings import SensorSettings
 
 MIN_EVIDENCE = 11.0
@@ -29,7 +29,7 @@ MAX_SIGMA_M = 10.0
 """Of the match alone. A fix 50 m off, which counts as wrong, is then five sigma away."""
 
 MAX_UNLEVELLED_SIGMA_M = 17.0
-"""With no attitude, of the match and its tilt together. A fix 50 m off is then three sigma away."""
+"""With no attitude, of the match and its tilt together. A hidden slope at its bound leaves a fix under 50 m off."""
 
 MAX_LEAN_M = 25.0
 """Woods or towers under one side of a mosaic can feign about this much, so less is not blamed on the attitude."""
@@ -40,7 +40,16 @@ _CORRELATED_PARTS = 2.0
 _SAME_M, _SAME_SHARE, _SAME_DEG = 15.0, 0.03, 15.0
 
 
-def same_place(one: Alignment | Proposal, other: Alignment | Proposal) -> bool:
+class Pose(Protocol):
+    @property
+    def position_m(self) -> Array: ...
+    @property
+    def heading_deg(self) -> float: ...
+    @property
+    def height_m(self) -> float: ...
+
+
+def same_place(one: Pose, other: Pose) -> bool:
     near = math.dist(one.position_m, other.position_m) < _SAME_M + _SAME_SHARE * one.height_m
     return near and abs(wrap_deg(one.heading_deg - other.heading_deg)) < _SAME_DEG
 
@@ -51,7 +60,7 @@ def needed_evidence(breadth_km2: float) -> float:
 
 def strongest_rival(ranked: Sequence[Alignment]) -> float:
     """The most evidence for any place other than the first's."""
-    return max((rival.evidence.total for rival in ranked[1:] if not same_place(ranked[0], rival)), default=0.0)
+    return max((rival.evidence.most for rival in ranked[1:] if not same_place(ranked[0], rival)), default=0.0)
 
 
 def is_rivalled(evidence: float, rival: float) -> bool:
@@ -71,14 +80,13 @@ def objection(ranked: Sequence[Alignment], breadth_km2: float) -> Reason | None:
     """Why the first of these alignments, which are best first, is not a fix; None if it is one."""
     if not ranked or ranked[0].evidence.total < needed_evidence(breadth_km2):
         return Reason.NO_MATCH
-    if is_rivalled(ranked[0].evidence.total, strongest_rival(ranked)):
+    if is_rivalled(ranked[0].evidence.most, strongest_rival(ranked)):
         return Reason.AMBIGUOUS
     return flaw(ranked[0])
 
 
 def covariance(alignment: Alignment, sensors: SensorSettings, map_accuracy_m: float) -> Array:
     """The match's own, plus the two errors that shift a whole match unseen: tilt, and the map's georeference."""
-    unseen_m2 = (
-        alignment.height_m * (alignment.tilt_sigma or math.radians(sensors.tilt_sigma_deg))
-    ) ** 2 + map_accuracy_m**2
+    tilt_sigma = alignment.tilt_sigma or math.radians(sensors.tilt_sigma_deg)
+    unseen_m2 = (alignment.height_m * tilt_sigma) ** 2 + map_accuracy_m**2
     return alignment.covariance * _CORRELATED_PARTS + np.diag([unseen_m2, unseen_m2, 0.0, 0.0])

@@ -36,9 +36,16 @@ class Tour:
     frames: tuple[Frame, ...]
 
     @classmethod
-    def around(cls, site_m: Array, rng: Generator, side_px: int = 512, slant_deg: float | None = None) -> "Tour":
+    def around(
+        cls,
+        site_m: Array,
+        rng: Generator,
+        side_px: int = 512,
+        slant_deg: float | None = None,
+        hfov_deg: float | None = None,
+    ) -> "Tour":
         slant_deg = rng.uniform(*_SLANTS_DEG) if slant_deg is None else slant_deg
-        lens = Lens.from_hfov(side_px, side_px, rng.uniform(*_HFOVS_DEG))
+        lens = Lens.from_hfov(side_px, side_px, hfov_deg or rng.uniform(*_HFOVS_DEG))
         camera = Camera("tour", lens, (0.0, 0.0, 0.0), 0.0, slant_deg - 90, 0.0)
         headings_deg = rng.uniform(0, 360) + rng.choice([-1, 1]) * np.arange(FRAMES) * 360 * _TURNS / FRAMES
         frames = []

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
-from kosim.inference.satfix import EVIDENCE_CHANNELS, TOKENS, Outputs
+from kosim.inference.satfix import EVIDENCE_CHANNELS, TOKENS, Checkpoint, Outputs
 from kosim.training.network import DESCRIPTOR_CHANNELS, EncoderNetwork
 from kosim.training.satfix_network import Proposer, SatFixNetwork
 
@@ -30,10 +30,11 @@ class _ChannelsLast(nn.Module):
 def export_encoder(network: EncoderNetwork, path: Path) -> None:
     """Write a graph that takes any batch, and any sides that are multiples of 8."""
     shape = {0: Dim("batch"), 2: 8 * Dim("rows"), 3: 8 * Dim("columns")}
-    _export(_ChannelsLast(network), {"image": (torch.rand(2, 4, 64, 96), shape)}, ("features", "descriptors"), path)
+    inputs = {"image": (torch.rand(2, 4, 64, 96), shape)}
+    onnx.save(_graph(_ChannelsLast(network), inputs, ("features", "descriptors")), path)
 
 
-def export_satfix(network: SatFixNetwork, path: Path) -> None:
+def export_satfix(network: SatFixNetwork, checkpoint: Checkpoint, path: Path) -> None:
     """Write a graph that takes any batch, and a map's grid of any even side."""
     batch, half = Dim("batch"), Dim("half", min=2)
     inputs = {
@@ -41,10 +42,12 @@ def export_satfix(network: SatFixNetwork, path: Path) -> None:
         "tokens": (torch.rand(2, TOKENS, DESCRIPTOR_CHANNELS + 2), {0: batch}),
         "evidence": (torch.rand(2, EVIDENCE_CHANNELS, 24, 24), {0: batch, 2: 4 * half, 3: 4 * half}),
     }
-    _export(Proposer(network), inputs, Outputs._fields, path)
+    model = _graph(Proposer(network), inputs, Outputs._fields)
+    onnx.helper.set_model_props(model, {"checkpoint": checkpoint.value})
+    onnx.save(model, path)
 
 
-def _export(module: nn.Module, inputs: Mapping[str, tuple[Tensor, dict]], outputs: Sequence[str], path: Path) -> None:
+def _graph(module: nn.Module, inputs: Mapping[str, tuple[Tensor, dict]], outputs: Sequence[str]) -> onnx.ModelProto:
     """Each input is an example and its free dimensions."""
     examples, shapes = zip(*inputs.values(), strict=True)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -66,4 +69,4 @@ def _export(module: nn.Module, inputs: Mapping[str, tuple[Tensor, dict]], output
     # The exporter notes each node's source file, which would publish the trainer's paths.
     for item in (model.graph, *model.graph.node, *model.graph.input, *model.graph.output, *model.graph.value_info):
         del item.metadata_props[:]
-    onnx.save(model, path)
+    return model

@@ -12,9 +12,8 @@ from kosim.training.network import DESCRIPTOR_CHANNELS, Conv, Residual, upsample
 _WIDTH, _FINE_WIDTH, _COARSE_WIDTH = 32, 16, 48
 _NEVER = -1e4  # A logit that counts for nothing, and still fits FP16.
 _EVIDENCE_GAIN, _PRIOR_LOGIT = 8.0, -12.0  # The heat map starts as the correlation, and learns a correction to it.
-_HEADING_GAIN = (
-    4.0  # Most cells under a broad peak hold chance matches, whose headings are random. Best on held-out tours.
-)
+# Most cells under a broad peak hold chance matches, whose headings are random. This is the best on held-out tours.
+_HEADING_GAIN = 4.0
 
 
 class Decoded(NamedTuple):
@@ -43,10 +42,8 @@ class SatFixNetwork(nn.Module):
     def __init__(self, correlation: bool = True) -> None:
         super().__init__()
         self._evidence_weight = float(correlation)
-        self.map_cells, self.view_cells = (
-            nn.Linear(DESCRIPTOR_CHANNELS, _WIDTH),
-            nn.Linear(DESCRIPTOR_CHANNELS + 2, _WIDTH),
-        )
+        self.map_cells = nn.Linear(DESCRIPTOR_CHANNELS, _WIDTH)
+        self.view_cells = nn.Linear(DESCRIPTOR_CHANNELS + 2, _WIDTH)
         self.queries, self.keys, self.values = (nn.Linear(_WIDTH, _WIDTH) for _ in range(3))
         self.norm = nn.LayerNorm(_WIDTH)
         self.conditioning = _mlp(2 * _WIDTH, _WIDTH)

@@ -1,5 +1,6 @@
 """SatFix's training loop: first the samples are worked out, then the network learns from them."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -38,13 +39,11 @@ class SatFixTrainer:
 
     def train(self, places: Sequence[Place], held_out: Sequence[Place], progress: Progress) -> None:
         """Run to the last step, and write the weights. The paper's recipe builds its own towns, to fly in."""
-        self.run.save()  # From here on, the folder's samples belong to these settings.
         scenes, losses = self.settings.scenes, []
-        towns = self.settings.towns if self.settings.checkpoint is Checkpoint.PAPER else 0
-        batches = self.samples("training", self._maker(places, towns), scenes, progress)
-        unseen = None
-        if held_out:
-            unseen = self.samples("held-out", self._maker(held_out, 0), int(scenes * _HELD_OUT_SHARE) + 1, progress)
+        batches = self.samples(places, self.settings.towns, scenes, progress)
+        unseen = (
+            self.samples(held_out, 0, int(scenes * _HELD_OUT_SHARE) + 1, progress, "held-out") if held_out else None
+        )
         while not self.run.finished:
             self.network.train(self.run.learns_statistics)
             rng = np.random.default_rng([self.settings.seed, self.run.step])
@@ -57,7 +56,7 @@ class SatFixTrainer:
                 self.run.log({"training": _means(losses)} | ({"held_out": self.validate(unseen)} if unseen else {}))
                 losses.clear()
             progress("Training", self.run.step, self.settings.steps)
-        export_satfix(self.network, self.run.weights)
+        export_satfix(self.network, self.settings.checkpoint, self.run.weights)
 
     def losses(self, batch: Samples) -> dict[str, Tensor]:
         map_, tokens, evidence, truth = (torch.from_numpy(values).to(self.run.device).float() for values in batch[:4])
@@ -75,18 +74,23 @@ class SatFixTrainer:
         batches = (self.losses(unseen.draw(rng, self.settings.batch)) for _ in range(_VALIDATION_BATCHES))
         return _means([{name: term.item() for name, term in terms.items()} for terms in batches])
 
-    def _maker(self, places: Sequence[Place], towns: int) -> Callable[[Generator], Samples]:
-        if self.settings.checkpoint is Checkpoint.FLIGHT:
-            return partial(search_samples, PairSampler(places), self._encoder)
-        worlds = [_town(FIRST_TOWN_SEED + index) for index in range(towns)]
-        return partial(clip_samples, PairSampler(places) if places else None, worlds, self._encoder)
-
     def samples(
-        self, name: str, make: Callable[[Generator], Samples], scenes: int, progress: Progress = silent
+        self, places: Sequence[Place], towns: int, scenes: int, progress: Progress = silent, name: str = "training"
     ) -> Batches:
-        """Those in the run's folder are read, and the rest made."""
-        folder, shards = self.run.folder / "samples", []
-        folder.mkdir(exist_ok=True)
+        """Those in the run's folder are read, and the rest made. Their folder is named for all that goes into them."""
+        make: Callable[[Generator], Samples]
+        if self.settings.checkpoint is Checkpoint.FLIGHT:
+            make = partial(search_samples, PairSampler(places), self._encoder)
+        else:
+            worlds = [_town(FIRST_TOWN_SEED + index) for index in range(towns)]
+            make = partial(clip_samples, PairSampler(places) if places else None, worlds, self._encoder)
+        key = hashlib.sha256(
+            f"{self.settings.checkpoint} {self.settings.seed} {towns} {self._encoder.model_hash}".encode()
+        )
+        for pyramid in (pyramid for place in places for pyramid in place.dates):
+            key.update(pyramid[-1].tobytes())
+        folder, shards = self.run.folder / "samples" / key.hexdigest()[:16], []
+        folder.mkdir(parents=True, exist_ok=True)
         for index in range(scenes):
             rng = np.random.default_rng([self.settings.seed, index, *name.encode()])
             shards.append(cached(folder / f"{name}-{index}.safetensors", partial(make, rng)))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from kosim.arrays import Array
+from kosim.errors import InputError
 from kosim.flightlog.groups import View
 from kosim.geometry.attitude import Attitude, ground_from_level
 from kosim.geometry.camera import Camera, Lens
@@ -30,14 +31,22 @@ from kosim.training.pairs import PairSampler, Site, rgba
 from kosim.training.samples import Samples
 
 _SETTINGS = LocalizerSettings()
-_SHEET_PX, _SEARCHES, _CANDIDATES = 768, 16, 8
+_SHEET_PX, _SEARCHES, _CANDIDATES, _MOST_SHEETS = 768, 16, 8, 10
 _LARGE_SHARE = 0.15  # Of the sheets, those with crops of twice the side, so that the network serves any size.
 _CHANGED_SHARE = 0.6  # Real dates of the training ground are too easy for an encoder that has learned from them.
 _JITTER_CELLS = 2  # A candidate is not in the middle of its crop, or the network would learn to look only there.
 
 
 def search_samples(sampler: PairSampler, encoder: Encoder, rng: Generator) -> Samples:
-    """From one sheet, whose pixels count as metres."""
+    """From one sheet."""
+    for _ in range(_MOST_SHEETS):
+        if samples := _sheet(sampler, encoder, rng):
+            return Samples.joined(samples)
+    raise InputError(f"none of {_MOST_SHEETS} sheets of the imagery gave a match to learn from: is it blank?")
+
+
+def _sheet(sampler: PairSampler, encoder: Encoder, rng: Generator) -> list[Samples]:
+    """Its pixels count as metres."""
     sheet, cells = sampler.site(rng), FLIGHT_CELLS * (2 if rng.random() < _LARGE_SHARE else 1)
     map_date = sheet.place.map_date(rng)
     imagery = Raster(rgba(sheet.seen(rng, map_date, _SHEET_PX, False)), -_SHEET_PX / 2, _SHEET_PX / 2, 1.0)
@@ -57,7 +66,7 @@ def search_samples(sampler: PairSampler, encoder: Encoder, rng: Generator) -> Sa
             if patches:
                 crops = flight_crops(galleries, queries, patches, cells)
                 samples.append(Samples.of(crops, body_m, np.array(heading_deg), clip=False))
-    return Samples.joined(samples) if samples else search_samples(sampler, encoder, rng)
+    return samples
 
 
 def _sensed(rng: Generator, heading_deg: float, height_m: float) -> tuple[float, float, float, float]:
