@@ -73,6 +73,7 @@ class Levelling:
                 return None
             attitude, pose = (sensed, found) if sensed else _untilted(attitude, found)
             position_m, heading_deg, height_m = pose.position_m, pose.heading_deg, pose.height_m
+        assert found is not None
         self._areas_m2.append(self._as_before(footprint.area_m2))
         evidence = Search(self._embedding, mosaic, height_m, self._features, self._encoder).evidence_for(found)
         return replace(pose, evidence=evidence)
