@@ -18,7 +18,7 @@ from kosim.localization.templates import OVERSAMPLING, Look, encode_queries, enc
 from kosim.localization.tracker import expected_heading_deg, predict
 
 _MIN_AREA_M2 = 1500.0  # Six parts: fewer cannot reach the evidence that a fix needs, however well they match.
-_TURN_RATE_DEG_S = 30.0
+_TURN_RATE_DEG_S = 60.0  # Allowed for when tracking with no compass: a multirotor's brisk turn on the spot.
 _DOUBT_COMPASS_EVERY = 3  # When lost, one search in this many ignores the compass, in case that is what is wrong.
 
 

@@ -46,7 +46,7 @@ class SatFixTraining(RunSettings):
     encoder: str = ""
     """The backbone's ONNX file. Empty for the shipped one."""
     correlation: bool = True
-    """Without it, the network has only its cross-attention, as in the paper."""
+    """Without it the decoder has only the cross-attention, though the correlation still picks the view's tokens."""
 
 
 SATFIX_RECIPES = {
