@@ -14,7 +14,7 @@ from kosim.localization.gallery import Galleries
 from kosim.localization.messages import Candidate, Queries
 from kosim.localization.sightings import HEIGHT, SLANT, TO_BODY
 
-# Of the best candidate's score. On validation ground no place that SatFix ranked first or second had under 0.77.
+# Of the best candidate's score. On validation ground, right places that dense features bore out had 0.77 or more.
 _LEAST_SHARE = 0.65
 _RAW_CROPS = 4
 _RAW_CROP_CELLS, _FINER_LEVELS, _COARSER_LEVELS = 28, 1, 2  # About a candidate's level, as in the paper's 630 m.
