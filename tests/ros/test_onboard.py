@@ -12,7 +12,7 @@ from ros.harness import graph
 from sensor_msgs.msg import CameraInfo, Image, Imu
 from std_msgs.msg import Float64
 
-from kosim.errors import InputError
+from kosim.errors import InputError, ModelError
 from kosim.flightlog.groups import Datum, Height, View, ViewGroup
 from kosim.flightlog.ros_messages import read_attitude, write_camera_info, write_header, write_image
 from kosim.geometry.camera import Camera, Lens
@@ -128,4 +128,11 @@ def test_a_bad_vehicle_file_is_refused_before_any_node_starts(text, cause, tmp_p
     (tmp_path / "vehicle.yaml").write_text(text)
     arguments = OnboardArguments(vehicle=str(tmp_path / "vehicle.yaml"), map="unread", autopilot="px4")
     with pytest.raises(InputError, match=f"vehicle.yaml: .*{cause}"), prepare(arguments):
+        pass
+
+
+def test_missing_satfix_weights_are_refused_before_any_node_starts(tmp_path):
+    (tmp_path / "vehicle.yaml").write_text(ONE + "localizer: {satfix: {paper_weights: gone.onnx}}")
+    arguments = OnboardArguments(vehicle=str(tmp_path / "vehicle.yaml"), map="unread")
+    with pytest.raises(ModelError, match=r"satfix\.paper_weights"), prepare(arguments):
         pass

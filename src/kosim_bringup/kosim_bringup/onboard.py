@@ -14,6 +14,7 @@ from kosim.cli.console import console, progress_bars
 from kosim.errors import InputError
 from kosim.geometry.rig import load_rig
 from kosim.inference.encoder import Encoder
+from kosim.inference.satfix import Checkpoint, SatFixModel
 from kosim.localization.map_features import MapFeatures
 from kosim.maps.folder import Map
 from kosim.settings import Settings, read_yaml
@@ -51,6 +52,8 @@ def prepare(arguments: OnboardArguments) -> Iterator[Flight]:
             vehicle.autopilot.check_for(mode)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    for checkpoint in Checkpoint:
+        SatFixModel(checkpoint, vehicle.localizer.satfix)
     map_ = Map.open(Path(arguments.map).expanduser())
     with progress_bars() as progress:
         MapFeatures.open(map_, Encoder(vehicle.localizer.encoder), progress)
