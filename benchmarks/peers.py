@@ -24,6 +24,7 @@ from kosim.geometry.raster import Raster
 from kosim.localization.mosaic import Footprint
 from kosim.localization.north_up import NorthUp
 from kosim.localization.settings import SearchSettings
+from kosim.localization.templates import OVERSAMPLING
 from kosim.maps.sources import Ortho
 
 WIDTHS_PX = (128, 192, 288, 432, 648)
@@ -44,7 +45,7 @@ class Peer:
         height_m = group.height.height_m
         footprint = Footprint(group.views, group.attitude, height_m, SearchSettings().max_off_nadir_deg)
         resolution_m = math.sqrt(footprint.area_m2) / width_px
-        mosaic = NorthUp(footprint.mosaic(1.25 * height_m / resolution_m))
+        mosaic = NorthUp(footprint.mosaic(OVERSAMPLING * height_m / resolution_m))
         count = min(width_px**2 // _PX_PER_KEYPOINT, KEYPOINTS)
         # With no compass it is told the true heading or, where there is none, tries six.
         known = [angle for angle in (group.attitude.heading_deg, trial.sample.heading_deg) if angle is not None]

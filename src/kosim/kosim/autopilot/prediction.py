@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import pyproj
 
 from kosim.arrays import Array
 from kosim.autopilot.settings import AutopilotSettings
 from kosim.flightlog.estimates import Fix
-
-_EARTH = pyproj.Geod(ellps="WGS84")
+from kosim.geometry.covariance import major_sigma
+from kosim.geometry.geodesy import EARTH
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Prediction:
 
     def sigmas_from(self, other: "Prediction") -> float:
         """The distance between the two, in standard deviations of it."""
-        _, _, distance_m = _EARTH.inv(self.lon_deg, self.lat_deg, other.lon_deg, other.lat_deg)
+        _, _, distance_m = EARTH.inv(self.lon_deg, self.lat_deg, other.lon_deg, other.lat_deg)
         return distance_m / math.hypot(self.sigma_m, other.sigma_m)
 
 
@@ -70,8 +69,8 @@ def predict(fix: Fix, velocity: Velocity, stamp_ns: int, settings: AutopilotSett
     age_s = (stamp_ns - velocity.stamp_ns) / 1e9
     east_m, north_m = velocity.east_north_m_s * age_s
     bearing_deg = math.degrees(math.atan2(east_m, north_m))
-    lon_deg, lat_deg, _ = _EARTH.fwd(fix.lon_deg, fix.lat_deg, bearing_deg, math.hypot(east_m, north_m))
-    speed_sigma_m_s, gained_m_s = _major_sigma(velocity.covariance), settings.acceleration_sigma_m_s2 * age_s
+    lon_deg, lat_deg, _ = EARTH.fwd(fix.lon_deg, fix.lat_deg, bearing_deg, math.hypot(east_m, north_m))
+    speed_sigma_m_s, gained_m_s = major_sigma(velocity.covariance), settings.acceleration_sigma_m_s2 * age_s
     # A fix is carried for at most `max_age_s`. An error held that long weighs as one correlated over half of it.
     drift_s = settings.max_age_s / 2
     return Prediction(
@@ -81,7 +80,7 @@ def predict(fix: Fix, velocity: Velocity, stamp_ns: int, settings: AutopilotSett
         velocity.east_north_m_s,
         velocity.stamp_ns,
         fix.heading_deg,
-        fix_error_m=CorrelatedError(_major_sigma(fix.covariance[:2, :2]), settings.correlation_s),
+        fix_error_m=CorrelatedError(major_sigma(fix.covariance[:2, :2]), settings.correlation_s),
         drift_m=CorrelatedError(abs(age_s) * math.hypot(speed_sigma_m_s, gained_m_s / 2), drift_s),
         speed_error_m_s=CorrelatedError(math.hypot(speed_sigma_m_s, gained_m_s), drift_s),
         heading_error_deg=CorrelatedError(math.sqrt(fix.covariance[2, 2]), settings.correlation_s),
@@ -94,7 +93,3 @@ def is_predictable(fix: Fix, velocity: Velocity) -> bool:
     numbers = [fix.lon_deg, fix.heading_deg, *velocity.east_north_m_s]
     finite = all(np.isfinite(values).all() for values in (numbers, *matrices))
     return finite and abs(fix.lat_deg) <= 90 and all((np.diag(matrix) > 0).all() for matrix in matrices)
-
-
-def _major_sigma(covariance: Array) -> float:
-    return math.sqrt(np.linalg.eigvalsh(covariance)[-1])

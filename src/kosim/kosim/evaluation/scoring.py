@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyproj
 
 from kosim.flightlog.fixes import Record
 from kosim.flightlog.truth import TruthPose, TruthTrack
 from kosim.geometry.attitude import wrap_deg
+from kosim.geometry.geodesy import EARTH
 
 RADII_M = (5, 10, 25, 50)
 WRONG_M = 50
@@ -19,8 +19,6 @@ CHI2_95 = -2 * math.log(0.05)
 """The squared Mahalanobis distance that holds 95% of a two-dimensional normal."""
 DROPPED = "dropped"
 """The reason given for a group that was captured and never answered."""
-
-_EARTH = pyproj.Geod(ellps="WGS84")
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def compare(record: Record, truth: TruthPose | None) -> Scored:
     fix = record.position
     if fix is None or truth is None:
         return Scored(record, truth)
-    azimuth_deg, _, error_m = _EARTH.inv(fix.lon_deg, fix.lat_deg, truth.lon_deg, truth.lat_deg)
+    azimuth_deg, _, error_m = EARTH.inv(fix.lon_deg, fix.lat_deg, truth.lon_deg, truth.lat_deg)
     offset_m = error_m * np.array([math.sin(math.radians(azimuth_deg)), math.cos(math.radians(azimuth_deg))])
     # A covariance that claims no uncertainty in some direction has no inside.
     has_inside = np.isfinite(fix.covariance_m2).all() and np.linalg.eigvalsh(fix.covariance_m2)[0] > 0

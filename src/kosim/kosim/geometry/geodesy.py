@@ -8,6 +8,8 @@ import pyproj
 
 from kosim.arrays import Array
 
+EARTH = pyproj.Geod(ellps="WGS84")
+
 
 @dataclass(frozen=True)
 class LocalGrid:

@@ -1,13 +1,11 @@
 """The trained encoder: images in, dense features and retrieval descriptors out."""
 
-from pathlib import Path
-
 import numpy as np
 from pydantic import Field
 
 from kosim.arrays import Array
 from kosim.inference.runner import OnnxRunner, Runner
-from kosim.inference.weights import SHIPPED, weights_hash
+from kosim.inference.weights import SHIPPED, find_weights
 from kosim.settings import Settings
 
 SHIPPED_WEIGHTS = SHIPPED / "encoder.onnx"
@@ -37,8 +35,7 @@ class EncoderSettings(Settings):
 class Encoder:
     def __init__(self, settings: EncoderSettings | None = None) -> None:
         settings = settings or EncoderSettings()
-        path = Path(settings.weights).expanduser() if settings.weights else SHIPPED_WEIGHTS
-        self.model_hash = weights_hash(path, "encoder.weights")
+        path, self.model_hash = find_weights(settings.weights, SHIPPED_WEIGHTS, "encoder.weights")
         self._runner: Runner = OnnxRunner(path, settings.threads)
 
     def encode(self, images: Array) -> tuple[Array, Array]:

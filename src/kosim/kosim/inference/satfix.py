@@ -1,7 +1,6 @@
 """The trained SatFix networks: crops in, a heat map and a few poses for each out."""
 
 from enum import Enum
-from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import Field
@@ -9,7 +8,7 @@ from pydantic import Field
 from kosim.arrays import Array
 from kosim.errors import ModelError
 from kosim.inference.runner import OnnxRunner, Runner
-from kosim.inference.weights import SHIPPED, weights_hash
+from kosim.inference.weights import SHIPPED, find_weights
 from kosim.settings import Settings
 
 TOKENS = 128
@@ -68,9 +67,7 @@ class Outputs(NamedTuple):
 class SatFixModel:
     def __init__(self, checkpoint: Checkpoint, settings: SatFixSettings | None = None) -> None:
         settings, setting = settings or SatFixSettings(), f"{checkpoint.value}_weights"
-        given = getattr(settings, setting)
-        path = Path(given).expanduser() if given else SHIPPED / checkpoint.file
-        self.model_hash = weights_hash(path, f"satfix.{setting}")
+        path, self.model_hash = find_weights(getattr(settings, setting), SHIPPED / checkpoint.file, f"satfix.{setting}")
         self._runner: Runner = OnnxRunner(path, settings.threads)
         if self._runner.notes.get("checkpoint") != checkpoint.value:
             raise ModelError(f"{path} is not SatFix's {checkpoint.value} checkpoint; check satfix.{setting}")

@@ -8,9 +8,11 @@ from kosim.errors import ModelError
 SHIPPED = Path(__file__).parents[1] / "data"
 
 
-def weights_hash(path: Path, setting: str) -> str:
+def find_weights(given: str, shipped: Path, setting: str) -> tuple[Path, str]:
+    """The file that a setting names, or the shipped one if it is empty, and its hash."""
+    path = Path(given).expanduser() if given else shipped
     try:
-        return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+        return path, hashlib.sha256(path.read_bytes()).hexdigest()[:16]
     except OSError as error:
-        mend = "install KoSim again" if path.parent == SHIPPED else f"check {setting}"
+        mend = f"check {setting}" if given else "install KoSim again"
         raise ModelError(f"cannot read the weights {path}: {error.strerror}; {mend}") from error

@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from kosim.arrays import Array
 from kosim.geometry.attitude import ground_from_level
+from kosim.geometry.covariance import major_sigma
 from kosim.geometry.raster import Raster
 from kosim.localization.evidence import Evidence, agreement
 from kosim.localization.map_features import MapFeatures
@@ -179,7 +180,7 @@ class _Fit:
         self._tilt_known = False
         for sigma_cells in (1.5, 1.0, _MATCH_SIGMA_CELLS):
             information = self.step(sigma_cells, relief_m)
-        sigma = math.sqrt(np.linalg.eigvalsh(np.linalg.inv(information)[4:, 4:])[-1])
+        sigma = major_sigma(np.linalg.inv(information)[4:, 4:])
         return max(math.hypot(*self.state[4:]) - sigma, 0.0)
 
     def steepest_slope(self, relief_m: float) -> float:
@@ -189,7 +190,7 @@ class _Fit:
         """
         for sigma_cells in (1.5, 1.0, _SUBCELL_SIGMA_CELLS, _MATCH_SIGMA_CELLS):
             information = self.step(sigma_cells, relief_m, stretching=True)
-        sigma = math.sqrt(np.linalg.eigvalsh(np.linalg.inv(information)[6:, 6:])[-1])
+        sigma = major_sigma(np.linalg.inv(information)[6:, 6:])
         return math.sqrt(4 * (math.hypot(*self._stretch) + sigma))
 
     def step(self, sigma_cells: float, relief_m: float, stretching: bool = False) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kosim.arrays import Array
 from kosim.inference.encoder import INT8_SCALE
-from kosim.inference.satfix import EVIDENCE_CHANNELS, TOKENS, Inputs
+from kosim.inference.satfix import CLIP_CHANNELS, EVIDENCE_CHANNELS, TOKENS, Inputs
 from kosim.localization.gallery import Galleries
 from kosim.localization.messages import Candidate, Queries
 from kosim.localization.north_up import FLIP
@@ -76,8 +76,8 @@ def clip_crops(galleries: Galleries, clip: Sequence[tuple[Queries, Sightings]], 
         steady = _strongest(
             crops.to_cells(sightings.points_m + steady_to_body_m(sightings)[:, None]), scores, CLIP_CELLS
         )
-        crops.inputs.evidence[:, 6] = _gathered(agreement(scores)[..., None], crops.sources)[:, 0]
-        crops.inputs.evidence[:, 7] = _gathered(scores[..., None], steady)[:, 0]
+        channels = _gathered(agreement(scores)[..., None], crops.sources), _gathered(scores[..., None], steady)
+        crops.inputs.evidence[:, CLIP_CHANNELS] = np.concatenate(channels, axis=1)
     return crops
 
 

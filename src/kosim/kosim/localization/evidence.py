@@ -27,7 +27,7 @@ _PARTS_WEIGHT, _TEXTURE_WEIGHT, _SENSORS_WEIGHT, _HEAT_WEIGHT, _OFFSET = 0.3, 1.
 
 UNCORROBORATED_MARGIN = 7.0
 """What the parts lose where nothing else bears them out. Towns repeat their buildings, and on the validation towns the
-parts' tail at wrong places reaches this much further than the threshold."""
+parts' tail at wrong places reaches nearly this much further than the threshold."""
 
 
 @dataclass(frozen=True)

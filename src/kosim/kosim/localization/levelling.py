@@ -54,11 +54,8 @@ class Levelling:
         views, sensed = self._embedding.views, self._embedding.attitude
         attitude = sensed or attitude_at(views, proposal.slant_deg)
         # What the views show is known far better than where they were taken from, so the body is placed to suit that.
-        position_m, heading_deg, height_m = (
-            proposal.seen_m + proposal.to_body_m,
-            proposal.heading_deg,
-            proposal.height_m,
-        )
+        position_m = proposal.seen_m + proposal.to_body_m
+        heading_deg, height_m = proposal.heading_deg, proposal.height_m
         for budget_px, reach in _PASSES:
             footprint = Footprint(views, attitude, height_m, self._settings.max_off_nadir_deg)
             if not 0 < footprint.area_m2 <= MAX_AREA_M2:

@@ -6,6 +6,7 @@ import numpy as np
 
 from kosim.arrays import Array
 from kosim.geometry.attitude import Attitude, wrap_deg
+from kosim.geometry.covariance import major_sigma
 from kosim.localization.messages import Embedding, Prior
 from kosim.localization.settings import TrackingSettings
 
@@ -22,7 +23,7 @@ class Prediction:
     @property
     def sigma_m(self) -> float:
         """Along the least certain direction."""
-        return float(np.sqrt(np.linalg.eigvalsh(self.covariance[:2, :2])[-1]))
+        return major_sigma(self.covariance[:2, :2])
 
 
 def predict(prior: Prior | None, stamp_ns: int, settings: TrackingSettings) -> Prediction | None:

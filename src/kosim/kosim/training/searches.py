@@ -30,7 +30,7 @@ from kosim.training.appearance import smooth_noise
 from kosim.training.pairs import PairSampler, Site, rgba
 from kosim.training.samples import Samples
 
-_SETTINGS = LocalizerSettings()
+_SETTINGS, _RIG = LocalizerSettings(), load_rig()
 _SHEET_PX, _SEARCHES, _CANDIDATES, _MOST_SHEETS = 768, 16, 8, 10
 _LARGE_SHARE = 0.15  # Of the sheets, those with crops of twice the side, so that the network serves any size.
 _CHANGED_SHARE = 0.6  # Real dates of the training ground are too easy for an encoder that has learned from them.
@@ -96,7 +96,7 @@ def _photographed(rng: Generator, sheet: Site, date: int, seen_m: Array, heading
 
 def _outline(rng: Generator) -> Mosaic:
     """Of KoSim-GL's rig, or of one camera at any slant. Only the mask and the geometry mean anything."""
-    cameras = list(load_rig().values())
+    cameras = list(_RIG.values())
     area_px = rng.uniform(0.5, 1) * RETRIEVAL_BUDGET_PX
     if rng.random() < 0.25:
         lens = Lens.from_hfov(64, 48, rng.uniform(30, 80))
